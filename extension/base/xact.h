@@ -1,0 +1,41 @@
+/*
+ * Transactions of a run, wherever it executes: in CALL, in a worker, or inside the caller's own
+ * transaction block.
+ *
+ * Between xact_enter() and xact_leave() a subtransaction and a snapshot are always open. So any
+ * error can be caught by PG_CATCH, even around commits, and xact_rollback() makes the session
+ * usable again. Each function here leaves CurrentMemoryContext as it found it.
+ */
+#ifndef TIDEMARK_XACT_H
+#define TIDEMARK_XACT_H
+
+typedef enum XactMode
+{
+	XACT_PROCEDURE, /* a top-level CALL */
+	XACT_WORKER,	/* a background worker */
+	XACT_CALLER		/* the caller's transaction, which we cannot end */
+} XactMode;
+
+extern void xact_enter(XactMode mode);
+extern void xact_leave(void);
+extern XactMode xact_mode(void);
+
+/* Both begin a new READ COMMITTED transaction. Under XACT_CALLER they end only a subtransaction. */
+extern void xact_commit(void);
+extern void xact_rollback(void);
+
+/* Runs work in a subtransaction. Returns NULL, or its error after undoing it. A cancel is raised. */
+extern ErrorData *xact_try(void (*work)(void *), void *argument);
+
+/*
+ * Declares that this transaction will write no user's rows, so that jobs that read this database
+ * need not hold their checkpoints back for it. They see it in pg_locks, as the shared advisory lock
+ * (PASSIVE_LOCK_CLASS, 0). Does nothing under XACT_CALLER.
+ */
+#define PASSIVE_LOCK_CLASS 1953064037
+extern void xact_declare_passive(void);
+
+/* Sleeps, and can be cancelled. */
+extern void xact_sleep(long milliseconds);
+
+#endif

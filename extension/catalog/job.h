@@ -1,0 +1,37 @@
+/* A job's definition. Its settings are the columns of sync_job, and are read by name. */
+#ifndef TIDEMARK_JOB_H
+#define TIDEMARK_JOB_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+typedef struct Job
+{
+	char *name;
+	int version;
+	Oid owner;
+	char *checkpoint_key; /* the setting, or else the job's name */
+	HeapTuple row;
+	TupleDesc columns;
+} Job;
+
+/* Raises unless the job exists and the current user has its owner's privileges. */
+extern Job *job_load(const char *name);
+
+/* An unset setting gives NULL, NIL, false or the fallback. */
+extern char *job_text(const Job *job, const char *setting);
+extern List *job_texts(const Job *job, const char *setting);
+extern bool job_bool(const Job *job, const char *setting);
+extern int job_int(const Job *job, const char *setting, int fallback);
+extern double job_real(const Job *job, const char *setting, double fallback);
+extern int64 job_microseconds(const Job *job, const char *setting, int64 fallback);
+extern Jsonb *job_json(const Job *job, const char *setting);
+extern bool job_is(const Job *job, const char *setting, const char *value);
+
+/* Takes the checkpoint until the transaction ends, or raises if a run holds it. */
+extern void checkpoint_lock_for_edit(const char *checkpoint_key);
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * A run: what surrounds the work of a job, whatever its kind. It holds the checkpoint's lock, keeps
+ * the record in sync_run, and retries passing faults.
+ */
+#ifndef TIDEMARK_RUN_H
+#define TIDEMARK_RUN_H
+
+#include "catalog/job.h"
+
+typedef struct RunCounts
+{
+	int64 read;
+	int64 inserted;
+	int64 updated;
+	int64 deleted;
+	int64 rejected;
+	int64 stripped; /* U+0000 characters that strip_nul removed */
+} RunCounts;
+
+typedef struct Run
+{
+	int64 id;
+	Job *job;
+	bool force;
+	RunCounts counts;	 /* falls back to the committed counts after an error */
+	int64 rows_expected; /* an estimate of counts.read at the end; -1 if unknown */
+} Run;
+
+/* Commits the current transaction with the run's counts, and reports progress. */
+extern void run_commit(Run *run);
+
+/* Reports progress from inside a transaction that goes on. */
+extern void run_report_progress(Run *run);
+
+/* Raises a WARNING, and keeps it in the run's record. The hint may be NULL. */
+extern void run_warn(Run *run, const char *message, const char *hint);
+
+#endif

@@ -1,0 +1,127 @@
+/*
+ * A session on a database: this one (local.c) or one behind the connector (remote.c).
+ *
+ * Rows travel in PostgreSQL's binary COPY encoding, without header or trailer: a 16-bit field count,
+ * then each field's 32-bit length (-1 for NULL) and bytes. Text in rows is always UTF-8. Statements,
+ * parameters and names are in the database's encoding.
+ *
+ * Failures are raised with a SQLSTATE that fits, whatever the server: 08 for a lost or silent link,
+ * 28 for a login, 22 and 23 for bad data, 40 for a deadlock, 42 for names and rights, 55P03 for a
+ * lock timeout. After an error that the server itself reported, the session can still be used.
+ */
+#ifndef TIDEMARK_SESSION_H
+#define TIDEMARK_SESSION_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+#include "base/table.h"
+
+typedef enum ServerKind
+{
+	SERVER_POSTGRESQL,
+	SERVER_SQLSERVER,
+	SERVER_HTTP
+} ServerKind;
+
+/*
+ * Parameters are text or NULL. PostgreSQL calls them $1.., and infers their types. SQL Server calls
+ * them @p1.., of type nvarchar; FreeTDS cannot bind an empty string, so that is refused. A statement
+ * with no parameters goes to SQL Server as a plain batch, so its SETs and #temp tables last.
+ */
+typedef struct Statement
+{
+	StringInfoData sql;
+	List *parameters;
+} Statement;
+
+/*
+ * How values are encoded. Binary is the binary form of the PostgreSQL type that the type table gives
+ * for the column. Text loses nothing; from SQL Server it is 2026-01-31T12:00:00.1234567+05:45 with
+ * the column's own number of digits (three for datetime), 0x0A1B for binary, 1 or 0 for bit.
+ *
+ * SQL Server text keeps its U+0000. A value that was not valid in its encoding starts with the byte
+ * INVALID_TEXT_MARK, which UTF-8 never holds.
+ */
+#define FORMAT_BINARY 'b'
+#define FORMAT_TEXT 't'
+#define INVALID_TEXT_MARK 0xFF
+
+typedef struct ResultColumn
+{
+	char *name;
+	Oid type; /* PostgreSQL: the server's type OID. SQL Server: the type of the binary form. */
+	int32 typmod;
+} ResultColumn;
+
+/* Whole rows, checked to be well formed. Valid until the session's next call. */
+typedef struct Chunk
+{
+	const char *data;
+	size_t size;
+} Chunk;
+
+typedef struct Session Session;
+
+typedef struct SessionRoutines
+{
+	/*
+	 * Starts a statement. formats has a letter for each column, and its last letter stands for the
+	 * rest; PostgreSQL takes the first for all. Sets the session's columns, which are those of the
+	 * first result that has any.
+	 */
+	void (*send)(Session *session, const Statement *statement, const char *formats);
+
+	/* Returns false only once the server has confirmed the end, and then sets affected. */
+	bool (*receive)(Session *session, Chunk *chunk);
+
+	/*
+	 * Bulk-loads rows, whose fields have the given binary types, into all columns of a table on SQL
+	 * Server, or by the given COPY statement on PostgreSQL. next returns false after the last chunk.
+	 * NULL for a local session.
+	 */
+	int64 (*load)(Session *session, const char *destination, const List *type_oids,
+				  bool (*next)(void *, Chunk *), void *argument);
+
+	/* Never raises. Ends whatever the session was doing. */
+	void (*close)(Session *session);
+} SessionRoutines;
+
+struct Session
+{
+	const SessionRoutines *routines;
+	ServerKind kind;
+	const char *connection; /* NULL for this database */
+	List *columns;			/* of ResultColumn */
+	int64 affected;
+};
+
+/* A reader's PostgreSQL session is read-only, and goes by this application_name. */
+#define READER_APPLICATION_NAME "tidemark reader"
+
+typedef enum SessionRole
+{
+	SESSION_READER,
+	SESSION_WRITER
+} SessionRole;
+
+/* Opens the named connection as the current user, or this database for NULL. */
+extern Session *session_open(const char *connection, SessionRole role);
+extern void session_close(Session *session);
+extern void session_close_all(void);
+
+/* Contacts no server. Raises unless the connection exists and the role may use it. */
+extern ServerKind connection_kind(const char *connection, Oid role);
+
+/* A statement's text, with count parameters that follow as C strings or NULL. */
+extern Statement *statement_make(const char *sql, int count, ...);
+
+/* Runs a statement to its end, and returns its rows as text. */
+extern Table *session_fetch(Session *session, const Statement *statement);
+#define session_query(session, ...) session_fetch(session, statement_make(__VA_ARGS__))
+#define session_command(session, sql) ((void) session_query(session, sql, 0))
+
+extern Session *local_session_open(void);
+extern Session *remote_session_open(const char *connection, SessionRole role);
+
+#endif
