@@ -1,0 +1,84 @@
+# make && sudo make install    build and install; honours PG_CONFIG and DESTDIR
+# make installcheck            the pg_regress cases, against a running server
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+PG_MAJOR := $(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
+TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
+
+BUILD ?= build/pg$(PG_MAJOR)
+LIBRARY = $(BUILD)/tidemark.so
+CONNECTOR = $(BUILD)/tidemark-connector
+
+EXTENSION = tidemark
+DATA_built = $(BUILD)/tidemark--$(TIDEMARK_VERSION).sql
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --outputdir=$(BUILD) --encoding=UTF8 --no-locale
+EXTRA_CLEAN = build
+
+include $(PGXS)
+
+sources_in = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
+SCHEMA := $(sort $(wildcard extension/schema/*.sql))
+LIBRARY_SOURCES := $(call sources_in,extension common)
+CONNECTOR_SOURCES := $(call sources_in,connector common)
+RULES_SOURCES := $(call sources_in,extension/rules)
+
+# "server" objects run inside PostgreSQL and take its flags; "plain" ones know nothing of it.
+LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/server/%.o)
+CONNECTOR_OBJECTS = $(CONNECTOR_SOURCES:%.c=$(BUILD)/plain/%.o)
+RULES_OBJECTS = $(RULES_SOURCES:%.c=$(BUILD)/plain/%.o)
+
+# "make WERROR=" gets past a warning that only a newer compiler gives.
+WERROR ?= -Werror
+WARNINGS = -Wall -Wextra -Wmissing-prototypes -Wno-declaration-after-statement $(WERROR)
+OWN_CPPFLAGS = -I. -Iextension -Icommon -D_GNU_SOURCE -DTIDEMARK_VERSION='"$(TIDEMARK_VERSION)"' \
+	-isystem $(includedir_server)
+PLAIN_CPPFLAGS = $(OWN_CPPFLAGS) -isystem $(includedir)
+PLAIN_CFLAGS ?= -g -O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2
+PLAIN_LDFLAGS ?= -Wl,-z,relro -Wl,-z,now
+CONNECTOR_LIBS = -L$(libdir) $(rpath) -lpq -lsybdb -lcurl -lm
+
+all: $(LIBRARY) $(if $(wildcard connector/*.c),$(CONNECTOR))
+
+$(BUILD)/server/%.o: %.c Makefile tidemark.control
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CFLAGS_SL) $(WARNINGS) $(OWN_CPPFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/plain/%.o: %.c Makefile tidemark.control
+	@mkdir -p $(@D)
+	$(CC) $(PLAIN_CFLAGS) -pthread $(WARNINGS) $(PLAIN_CPPFLAGS) -MMD -MP -c -o $@ $<
+
+$(LIBRARY): $(LIBRARY_OBJECTS) $(BUILD)/sources
+	$(CC) $(CFLAGS) $(CFLAGS_SL) -shared -o $@ $(if $(LIBRARY_OBJECTS),,-xc /dev/null)$(LIBRARY_OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -lm
+
+$(CONNECTOR): $(CONNECTOR_OBJECTS) $(BUILD)/sources
+	$(CC) $(PLAIN_CFLAGS) -pthread -o $@ $(CONNECTOR_OBJECTS) $(PLAIN_LDFLAGS) $(CONNECTOR_LIBS)
+
+$(BUILD)/unit/%: $(BUILD)/plain/regress/unit/%.o $(RULES_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(PLAIN_CFLAGS) -o $@ $^ $(PLAIN_LDFLAGS) -lm
+
+$(DATA_built): $(SCHEMA) $(BUILD)/sources
+	{ printf '%s\n' '\echo Use "CREATE EXTENSION tidemark" to load this file. \quit'; \
+	  for part in $(SCHEMA); do echo; cat $$part; done; } > $@
+
+# Changes when a file is added or removed, which no timestamp shows.
+$(BUILD)/sources: FORCE
+	@mkdir -p $(@D)
+	@list='$(SCHEMA) $(LIBRARY_SOURCES) $(CONNECTOR_SOURCES)'; \
+	  echo "$$list" | cmp -s - $@ || echo "$$list" > $@
+
+-include $(wildcard $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CONNECTOR_OBJECTS) $(RULES_OBJECTS)))
+-include $(wildcard $(BUILD)/plain/regress/unit/*.d)
+
+install: install-programs
+install-programs: all
+	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
+	$(INSTALL_SHLIB) $(LIBRARY) $(if $(wildcard connector/*.c),$(CONNECTOR)) '$(DESTDIR)$(pkglibdir)/'
+
+uninstall: uninstall-programs
+uninstall-programs:
+	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(notdir $(LIBRARY) $(CONNECTOR)))
+
+.PHONY: FORCE install-programs uninstall-programs
