@@ -1,8 +1,23 @@
+# make demo                    a tour on throwaway clusters; PROMPT=1 leaves psql open
+# make test                    every test; T='test_x.py -k name' picks some
+# make lint                    the formatter and the static checks
 # make && sudo make install    build and install; honours PG_CONFIG and DESTDIR
 # make installcheck            the pg_regress cases, against a running server
 
 PG_CONFIG ?= pg_config
+export PG_CONFIG
+
+# These goals install PostgreSQL if it is missing, so they cannot rely on PGXS being there.
+TASKS = demo test lint
+
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+include scripts/tasks.mk
+else
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PostgreSQL's build files are missing: run "scripts/install-packages.sh build", or set PG_CONFIG)
+endif
 PG_MAJOR := $(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
 TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
 
@@ -50,7 +65,7 @@ $(BUILD)/plain/%.o: %.c Makefile tidemark.control
 	$(CC) $(PLAIN_CFLAGS) -pthread $(WARNINGS) $(PLAIN_CPPFLAGS) -MMD -MP -c -o $@ $<
 
 $(LIBRARY): $(LIBRARY_OBJECTS) $(BUILD)/sources
-	$(CC) $(CFLAGS) $(CFLAGS_SL) -shared -o $@ $(if $(LIBRARY_OBJECTS),,-xc /dev/null)$(LIBRARY_OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -lm
+	$(CC) $(CFLAGS) $(CFLAGS_SL) -shared -o $@ $(LIBRARY_OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -lm
 
 $(CONNECTOR): $(CONNECTOR_OBJECTS) $(BUILD)/sources
 	$(CC) $(PLAIN_CFLAGS) -pthread -o $@ $(CONNECTOR_OBJECTS) $(PLAIN_LDFLAGS) $(CONNECTOR_LIBS)
@@ -81,4 +96,11 @@ uninstall: uninstall-programs
 uninstall-programs:
 	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(notdir $(LIBRARY) $(CONNECTOR)))
 
-.PHONY: FORCE install-programs uninstall-programs
+# For clang-tidy, which must read the sources as the compiler does.
+print-cppflags:
+	@echo $(PLAIN_CPPFLAGS)
+
+.PHONY: FORCE install-programs uninstall-programs print-cppflags
+.PRECIOUS: $(BUILD)/plain/%.o
+
+endif

@@ -1,0 +1,113 @@
+"""A private copy of PostgreSQL to install tidemark into, and the account that its servers use."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Iterator
+
+from .waiting import wait_until
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
+
+# PostgreSQL refuses to run as root.
+SERVER_ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def pg_config(option: str) -> str:
+    return subprocess.check_output([PG_CONFIG, option], text=True).strip()
+
+
+def clean_environment() -> dict[str, str]:
+    """Without PGHOST and its kin, which could lead a client to someone's real cluster."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+    return {**kept, "PG_CONFIG": PG_CONFIG, "LC_ALL": "C.UTF-8", "TZ": "UTC"}
+
+
+def make(*arguments: str, folder: Path = REPOSITORY) -> None:
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", f"PG_CONFIG={PG_CONFIG}", *arguments],
+                   cwd=folder, check=True, umask=0o022)
+
+
+def give_to_server(path: Path) -> Path:
+    """Makes a file or folder belong to the account that the servers run as."""
+    if SERVER_ACCOUNT:
+        os.chown(path, SERVER_ACCOUNT.pw_uid, SERVER_ACCOUNT.pw_gid)
+    return path
+
+
+def as_server(*command: object) -> list[str]:
+    """A command line that runs as the servers' account, and ends when its parent does."""
+    account = []
+    if SERVER_ACCOUNT:
+        account = [f"--reuid={SERVER_ACCOUNT.pw_uid}", f"--regid={SERVER_ACCOUNT.pw_gid}",
+                   "--clear-groups"]
+    return ["setpriv", *account, "--pdeathsig=QUIT", *map(str, command)]
+
+
+class Installation:
+    """PostgreSQL's files under `root`, which also holds every cluster made from them."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @classmethod
+    @contextmanager
+    def temporary(cls, tidemark: bool = True) -> Iterator["Installation"]:
+        """Makes a copy, installs the working tree into it, and removes it all afterwards."""
+        installation = cls(Path(tempfile.mkdtemp(prefix="tidemark-")))
+        try:
+            installation.root.chmod(0o755)
+            subprocess.run([REPOSITORY / "scripts/private-postgres.sh", installation.root],
+                           check=True)
+            if tidemark:
+                make("install", f"DESTDIR={installation.root}")
+            yield installation
+        finally:
+            installation._remove()
+
+    def _relocated(self, option: str) -> Path:
+        return self.root / pg_config(option).lstrip("/")
+
+    @cached_property
+    def bindir(self) -> Path:
+        return self._relocated("--bindir")
+
+    @cached_property
+    def pkglibdir(self) -> Path:
+        return self._relocated("--pkglibdir")
+
+    @cached_property
+    def sharedir(self) -> Path:
+        return self._relocated("--sharedir")
+
+    @cached_property
+    def major(self) -> int:
+        return int(pg_config("--version").split()[1].split(".")[0])
+
+    def has_extension(self, name: str) -> bool:
+        return (self.sharedir / "extension" / f"{name}.control").exists()
+
+    def new_folder(self, prefix: str = "files") -> Path:
+        """An empty folder that servers can read and write."""
+        folder = Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=self.root))
+        folder.chmod(0o755)
+        return give_to_server(folder)
+
+    def _remove(self) -> None:
+        # A second Ctrl-C must not leave half of it behind.
+        previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            for pid_file in self.root.glob("cluster-*/data/postmaster.pid"):
+                with suppress(OSError, ValueError, IndexError, TimeoutError):
+                    os.kill(int(pid_file.read_text().split()[0]), signal.SIGQUIT)
+                    wait_until(lambda: not pid_file.exists(), timeout=10)
+            shutil.rmtree(self.root, ignore_errors=True)
+        finally:
+            signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Copies the PostgreSQL installation of $PG_CONFIG, without tidemark, under the folder given.
+# PostgreSQL finds its files relative to its programs, so "make install DESTDIR=<folder>" then
+# installs into the copy, and the machine's own installation stays as it was.
+set -euo pipefail
+umask 022
+
+root=${1:?usage: private-postgres.sh FOLDER}
+pg_config=${PG_CONFIG:-pg_config}
+bindir=$("$pg_config" --bindir)
+
+# The programs follow links to find where they live, so they are real copies; the rest is linked.
+mkdir -p "$root$bindir"
+cp -L "$bindir"/{postgres,initdb,psql,pgbench,pg_*} "$root$bindir/"
+for folder in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"; do
+	mkdir -p "$root$folder"
+	cp -Rs "$folder/." "$root$folder/"
+	find "$root$folder" -name 'tidemark*' -type l -delete
+done
