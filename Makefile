@@ -1,14 +1,17 @@
 # make demo                    a tour on throwaway clusters; PROMPT=1 leaves psql open
 # make test                    every test; T='test_x.py -k name' picks some
-# make lint                    the formatter and the static checks
+# make test-sanitized          the same, with the connector under ASan and UBSan
+# make lint                    the formatter and the static checks; F=path picks files
+# make deb, make dist          a Debian package, a source archive for PGXN; both in build/
 # make && sudo make install    build and install; honours PG_CONFIG and DESTDIR
 # make installcheck            the pg_regress cases, against a running server
 
 PG_CONFIG ?= pg_config
 export PG_CONFIG
+TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
 
 # These goals install PostgreSQL if it is missing, so they cannot rely on PGXS being there.
-TASKS = demo test lint
+TASKS = demo test test-sanitized lint deb dist
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include scripts/tasks.mk
@@ -19,9 +22,8 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PostgreSQL's build files are missing: run "scripts/install-packages.sh build", or set PG_CONFIG)
 endif
 PG_MAJOR := $(shell $(PG_CONFIG) --version | sed -E 's/^[^0-9]*([0-9]+).*/\1/')
-TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
 
-BUILD ?= build/pg$(PG_MAJOR)
+BUILD = build/pg$(PG_MAJOR)$(if $(SANITIZE),-sanitized)
 LIBRARY = $(BUILD)/tidemark.so
 CONNECTOR = $(BUILD)/tidemark-connector
 
@@ -32,6 +34,13 @@ REGRESS_OPTS = --outputdir=$(BUILD) --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
 
 include $(PGXS)
+
+# PGXS names the compiler that built PostgreSQL. This machine may have only an older one.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+unknown = $(shell $(CC) $(1) -E -xc /dev/null >/dev/null 2>&1 || echo $(1))
+override CFLAGS := $(filter-out $(foreach flag,$(filter -W%,$(CFLAGS)),$(call unknown,$(flag))),$(CFLAGS))
+endif
 
 sources_in = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 SCHEMA := $(sort $(wildcard extension/schema/*.sql))
@@ -48,11 +57,18 @@ RULES_OBJECTS = $(RULES_SOURCES:%.c=$(BUILD)/plain/%.o)
 WERROR ?= -Werror
 WARNINGS = -Wall -Wextra -Wmissing-prototypes -Wno-declaration-after-statement $(WERROR)
 OWN_CPPFLAGS = -I. -Iextension -Icommon -D_GNU_SOURCE -DTIDEMARK_VERSION='"$(TIDEMARK_VERSION)"' \
-	-isystem $(includedir_server)
+	-isystem $(includedir_server) -idirafter scripts/fallback
 PLAIN_CPPFLAGS = $(OWN_CPPFLAGS) -isystem $(includedir)
-PLAIN_CFLAGS ?= -g -O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2
-PLAIN_LDFLAGS ?= -Wl,-z,relro -Wl,-z,now
+PLAIN_CFLAGS = -g -O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2
+PLAIN_LDFLAGS = -Wl,-z,relro -Wl,-z,now
 CONNECTOR_LIBS = -L$(libdir) $(rpath) -lpq -lsybdb -lcurl -lm
+
+# Linked statically, since gcc's shared UBSan ignores the path for reports.
+ifdef SANITIZE
+PLAIN_CFLAGS = -g -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+PLAIN_LDFLAGS = -static-libasan -static-libubsan
+CONNECTOR_SOURCES += regress/support/sanitizer.c
+endif
 
 all: $(LIBRARY) $(if $(wildcard connector/*.c),$(CONNECTOR))
 
@@ -96,11 +112,11 @@ uninstall: uninstall-programs
 uninstall-programs:
 	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(notdir $(LIBRARY) $(CONNECTOR)))
 
-# For clang-tidy, which must read the sources as the compiler does.
-print-cppflags:
-	@echo $(PLAIN_CPPFLAGS)
+# Lets scripts and tests ask for a variable instead of working it out again.
+print-%:
+	@echo $($*)
 
-.PHONY: FORCE install-programs uninstall-programs print-cppflags
+.PHONY: FORCE install-programs uninstall-programs
 .PRECIOUS: $(BUILD)/plain/%.o
 
 endif

@@ -38,6 +38,7 @@ from pathlib import Path
 import pytest
 
 from support import REPOSITORY, Cluster, Installation, Proxy
+from support.installation import make_variable
 
 pytest_plugins = ["support.mssql"] if (Path(__file__).parent / "support/mssql.py").exists() else []
 
@@ -53,8 +54,8 @@ def installation():
 
 
 @pytest.fixture(scope="session")
-def build_folder(installation):
-    return REPOSITORY / os.environ.get("BUILD", f"build/pg{installation.major}")
+def build_folder():
+    return REPOSITORY / make_variable("BUILD")
 
 
 @pytest.fixture(scope="session")
@@ -165,6 +166,8 @@ def faults_during(item):
     faults = [line for each in Cluster.existing for line in each.new_crashes()]
     if item.get_closest_marker("crashes"):
         faults = []
+    if "installation" in item.funcargs:
+        faults += item.funcargs["installation"].take_sanitizer_reports()
     if item.expired.is_set():
         faults.append(f"the test ran past its {item.time_limit} s, so its servers were stopped")
     return faults

@@ -15,7 +15,8 @@ def run_pytest(installation: Installation, arguments: list[str], results: Path) 
     command = ["setpriv", "--pdeathsig=KILL", sys.executable, "-m", "pytest", "-q",
                f"--junitxml={results}", f"--basetemp={installation.root / 'tmp'}",
                *(arguments or ["--numprocesses=auto"]), "--dist=loadgroup"]
-    environment = {**clean_environment(), "TIDEMARK_TEST_ROOT": str(installation.root)}
+    environment = {**clean_environment(), "TIDEMARK_TEST_ROOT": str(installation.root),
+                   "TMPDIR": str(installation.root)}
     with subprocess.Popen(command, cwd=REPOSITORY / "regress", env=environment) as pytest:
         try:
             return pytest.wait()
@@ -40,6 +41,10 @@ def main(arguments: list[str]) -> int:
         results = installation.root / "results.xml"
         status = run_pytest(installation, arguments, results)
         counts = count_outcomes(results)
+        for late_report in installation.take_sanitizer_reports():
+            print(late_report)
+            counts["failed"] += 1
+            status = 1
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return status

@@ -80,7 +80,7 @@ for purpose; do
 		[ -z "$major" ] || install_if_offered "postgresql-$major-cron"
 		;;
 	lint) install_missing clang-format clang-tidy flake8 mypy shellcheck ;;
-	package) install_missing dpkg-dev git ;;
+	package) install_missing dpkg-dev ;;
 	*)
 		echo "usage: $0 [build] [test] [lint] [package]" >&2
 		exit 2

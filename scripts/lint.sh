@@ -17,7 +17,7 @@ check() {
 	xargs --no-run-if-empty "${@:2}" || failed+=("$1")
 }
 
-read -ra cppflags < <(make -s print-cppflags)
+read -ra cppflags < <(make -s print-PLAIN_CPPFLAGS)
 
 files -name '*.[ch]' | check clang-format clang-format --dry-run --Werror
 files -name '*.py' | check flake8 /usr/bin/python3 -m flake8

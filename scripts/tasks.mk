@@ -2,11 +2,16 @@
 
 # Debian's Python, since the test libraries are Debian's packages.
 PYTHON = /usr/bin/python3
+OUT = build
 MAKEFLAGS += --no-print-directory
 
 test:
-	@scripts/install-packages.sh build test
+	@scripts/install-packages.sh build test package
 	@MAKEFLAGS= $(PYTHON) regress/run.py $(T)
+
+test-sanitized:
+	@scripts/install-packages.sh build test package
+	@MAKEFLAGS= SANITIZE=1 $(PYTHON) regress/run.py --numprocesses=auto --ignore=test_install.py $(T)
 
 lint:
 	@scripts/install-packages.sh build lint
@@ -15,6 +20,14 @@ lint:
 demo:
 	@scripts/install-packages.sh build
 	@MAKEFLAGS= scripts/demo.sh $(if $(PROMPT),--prompt)
+
+deb:
+	@scripts/install-packages.sh build package
+	@MAKEFLAGS= scripts/make-deb.sh '$(OUT)'
+
+dist:
+	@mkdir -p '$(OUT)'
+	git archive --prefix=tidemark-$(TIDEMARK_VERSION)/ -o '$(OUT)/tidemark-$(TIDEMARK_VERSION).zip' HEAD
 
 # Any other goal on the same command line, as in "make clean test".
 $(filter-out $(TASKS),$(MAKECMDGOALS)):

@@ -31,8 +31,13 @@ def clean_environment() -> dict[str, str]:
 
 
 def make(*arguments: str, folder: Path = REPOSITORY) -> None:
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", f"PG_CONFIG={PG_CONFIG}", *arguments],
-                   cwd=folder, check=True, umask=0o022)
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", *arguments], cwd=folder, check=True,
+                   umask=0o022)
+
+
+def make_variable(name: str) -> str:
+    return subprocess.check_output(["make", "-s", f"print-{name}"], cwd=REPOSITORY,
+                                   text=True).strip()
 
 
 def give_to_server(path: Path) -> Path:
@@ -68,6 +73,8 @@ class Installation:
                            check=True)
             if tidemark:
                 make("install", f"DESTDIR={installation.root}")
+                installation.sanitizer_reports.mkdir()
+                give_to_server(installation.sanitizer_reports)
             yield installation
         finally:
             installation._remove()
@@ -91,6 +98,20 @@ class Installation:
     def major(self) -> int:
         return int(pg_config("--version").split()[1].split(".")[0])
 
+    @property
+    def sanitizer_reports(self) -> Path:
+        """Where sanitizer.c sends them."""
+        return self.pkglibdir / "tidemark-connector.reports"
+
+    def take_sanitizer_reports(self) -> list[str]:
+        reports = []
+        for path in self.sanitizer_reports.glob("*"):
+            # Another worker may have taken it.
+            with suppress(FileNotFoundError):
+                reports.append(path.read_text(errors="replace"))
+                path.unlink()
+        return reports
+
     def has_extension(self, name: str) -> bool:
         return (self.sharedir / "extension" / f"{name}.control").exists()
 
@@ -102,7 +123,7 @@ class Installation:
 
     def _remove(self) -> None:
         # A second Ctrl-C must not leave half of it behind.
-        previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
             for pid_file in self.root.glob("cluster-*/data/postmaster.pid"):
                 with suppress(OSError, ValueError, IndexError, TimeoutError):
@@ -110,4 +131,4 @@ class Installation:
                     wait_until(lambda: not pid_file.exists(), timeout=10)
             shutil.rmtree(self.root, ignore_errors=True)
         finally:
-            signal.signal(signal.SIGINT, previous)
+            signal.pthread_sigmask(signal.SIG_SETMASK, previous)
