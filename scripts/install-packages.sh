@@ -30,7 +30,7 @@ install_missing() {
 	[ ${#missing[@]} -gt 0 ] || return 0
 	echo "Installing missing packages: ${missing[*]}"
 	refresh_lists
-	apt_get install -y --no-install-recommends "${missing[@]}"
+	apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # For packages that only some releases carry; the tests that need them are skipped otherwise.
