@@ -9,22 +9,42 @@
 #ifndef TIDEMARK_XACT_H
 #define TIDEMARK_XACT_H
 
+#include "nodes/nodes.h"
+
 typedef enum XactMode
 {
 	XACT_PROCEDURE, /* a top-level CALL */
-	XACT_WORKER,	/* a background worker */
-	XACT_CALLER		/* the caller's transaction, which we cannot end */
+	XACT_WORKER,    /* a background worker */
+	XACT_CALLER     /* the caller's transaction, which we cannot end */
 } XactMode;
 
 extern void xact_enter(XactMode mode);
 extern void xact_leave(void);
 extern XactMode xact_mode(void);
 
+/*
+ * Enters, calls work, and leaves; on an error it undoes what is not committed, and raises. Use it
+ * anywhere but in a worker: an error that skips xact_leave() leaves the session in a
+ * subtransaction.
+ */
+extern void xact_run(XactMode mode, void (*work)(void *), void *argument);
+
+/* The mode for a procedure that was called with this fcinfo->context. */
+extern XactMode xact_mode_of_call(Node *call_context);
+
+/* Calls apply now and in each later transaction. What it sets with xact_set() lasts until leaving.
+ */
+extern void xact_use_settings(void (*apply)(const void *), const void *argument);
+
+/* Sets a server setting until its nesting level ends. NULL stands for the session's default. */
+extern void xact_set(const char *name, const char *value);
+
 /* Both begin a new READ COMMITTED transaction. Under XACT_CALLER they end only a subtransaction. */
 extern void xact_commit(void);
 extern void xact_rollback(void);
 
-/* Runs work in a subtransaction. Returns NULL, or its error after undoing it. A cancel is raised. */
+/* Runs work in a subtransaction. Returns NULL, or its error after undoing it. A cancel is raised.
+ */
 extern ErrorData *xact_try(void (*work)(void *), void *argument);
 
 /*
@@ -34,6 +54,9 @@ extern ErrorData *xact_try(void (*work)(void *), void *argument);
  */
 #define PASSIVE_LOCK_CLASS 1953064037
 extern void xact_declare_passive(void);
+
+/* The same, for a caller who knows that the statement around it is the whole transaction. */
+extern void xact_declare_statement_passive(void);
 
 /* Sleeps, and can be cancelled. */
 extern void xact_sleep(long milliseconds);

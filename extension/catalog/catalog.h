@@ -2,6 +2,9 @@
 #ifndef TIDEMARK_CATALOG_H
 #define TIDEMARK_CATALOG_H
 
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
 #include "base/table.h"
 
 /*
@@ -10,5 +13,22 @@
  * is allocated in the current memory context.
  */
 extern Table *catalog_query(const char *sql, int count, ...);
+
+/* The same, but sees all that is committed, whatever the isolation level of the transaction. */
+extern Table *catalog_query_latest(const char *sql, int count, ...);
+
+/* The same, with parameters of any type. nulls holds 'n' or ' ' for each, as in SPI. */
+extern Table *catalog_query_typed(const char *sql, int count, Oid *types, Datum *values,
+                                  const char *nulls);
+
+/* The first row for the key $1, or NULL. The copy stays valid across commits. */
+extern HeapTuple catalog_fetch_row(const char *sql, const char *key, TupleDesc *columns);
+
+/* Parameters for the functions above. */
+#define int_text(value) psprintf(INT64_FORMAT, (int64) (value))
+#define bool_text(value) ((value) ? "true" : "false")
+
+/* One of tidemark's tables, or InvalidOid if the extension is not installed in this database. */
+extern Oid catalog_table(const char *name);
 
 #endif

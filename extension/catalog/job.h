@@ -21,6 +21,17 @@ typedef struct Job
 /* Raises unless the job exists and the current user has its owner's privileges. */
 extern Job *job_load(const char *name);
 
+/* For tidemark's own workers: checks no rights, and gives NULL if there is no such job. */
+extern Job *job_find(const char *name);
+
+extern Job *job_from_row(HeapTuple row, TupleDesc columns);
+
+/* Raises unless the current user has the privileges of the job's owner. */
+extern void job_check_rights(const Job *job);
+
+/* Until xact_leave(), statements run with the job's search_path, and with fixed formats. */
+extern void job_use_settings(const Job *job);
+
 /* An unset setting gives NULL, NIL, false or the fallback. */
 extern char *job_text(const Job *job, const char *setting);
 extern List *job_texts(const Job *job, const char *setting);

@@ -22,8 +22,9 @@ typedef struct Run
 	int64 id;
 	Job *job;
 	bool force;
-	RunCounts counts;	 /* falls back to the committed counts after an error */
+	RunCounts counts;    /* falls back to the committed counts after an error */
 	int64 rows_expected; /* an estimate of counts.read at the end; -1 if unknown */
+	bool quiet;          /* set by a poll that found nothing: its success leaves no record */
 } Run;
 
 /* Commits the current transaction with the run's counts, and reports progress. */

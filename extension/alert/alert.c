@@ -1,0 +1,164 @@
+/* When an alert is due, and what it says. */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+
+#include "alert/alert.h"
+#include "base/config.h"
+#include "catalog/catalog.h"
+#include "worker/dispatcher.h"
+
+/* Slack advises 4,000 characters at most, and escaping adds some. */
+#define MAX_MESSAGE_BYTES 3000
+
+/* The jobs whose staleness would be news, each with the time at which it sets in. */
+#define WATCHED_JOBS                                                                               \
+	"(SELECT name, greatest(succeeded_at, watched_since) + stale_after AS stale_at"                \
+	" FROM tidemark.sync_job JOIN tidemark.job_state ON job_name = name"                           \
+	" WHERE enabled AND notify IS NOT NULL AND stale_reported_at IS NULL"                          \
+	"   AND 'stale' ILIKE ANY (notify_on)) watched"
+
+bool
+alert_is_wanted(const Job *job, const char *event)
+{
+	ListCell *cell;
+
+	foreach (cell, job_texts(job, "notify_on"))
+	{
+		if (pg_strcasecmp(lfirst(cell), event) == 0)
+			return job_text(job, "notify") != NULL;
+	}
+	return false;
+}
+
+void
+alert_queue(const Job *job, int64 run_id, const char *event, const char *message)
+{
+	int length = pg_mbcliplen(message, strlen(message), MAX_MESSAGE_BYTES);
+
+	catalog_query(
+	    "INSERT INTO tidemark.alert (job_name, event, connection, message, facts) "
+	    "SELECT $1, $2, $3, $4, jsonb_build_object('database', current_database(), 'job', $1,"
+	    "  'event', $2, 'time', clock_timestamp(), 'run_id', id, 'rows_read', rows_read,"
+	    "  'rows_inserted', rows_inserted, 'rows_updated', rows_updated,"
+	    "  'rows_deleted', rows_deleted, 'rows_rejected', rows_rejected, 'watermark', watermark,"
+	    "  'error', left(error, 3000), 'sqlstate', sqlstate) "
+	    "FROM (SELECT) one LEFT JOIN tidemark.sync_run ON id = $5::bigint",
+	    5, job->name, event, job_text(job, "notify"),
+	    psprintf("%.*s%s", length, message, message[length] ? "..." : ""), int_text(run_id));
+	dispatcher_wake_at_commit();
+}
+
+/* A job that keeps failing is reported once, and then only after tidemark.alert_reminder. */
+static void
+report_failure(const Job *job, int64 run_id, const char *error, const char *hint)
+{
+	Table *state = catalog_query(
+	    "UPDATE tidemark.job_state SET failure_reported_at = clock_timestamp() "
+	    "WHERE job_name = $1 AND (failure_reported_at IS NULL"
+	    "  OR failure_reported_at < clock_timestamp() - $2::int * interval '1 second') "
+	    "RETURNING failures",
+	    2, job->name, int_text(config_alert_reminder_s));
+	int64 failures = state->nrows > 0 ? table_int(state, 0, 0) : 0;
+
+	if (state->nrows > 0)
+		alert_queue(
+		    job, run_id, "failure",
+		    psprintf("tidemark job \"%s\" failed%s (run " INT64_FORMAT "): %s%s%s", job->name,
+		             failures > 1 ? psprintf(" " INT64_FORMAT " times in a row", failures) : "",
+		             run_id, error, hint ? "\n" : "", hint ? hint : ""));
+}
+
+static char *
+describe_rows(int64 run_id, bool *moved)
+{
+	Table *run = catalog_query(
+	    "SELECT moved + rows_rejected > 0,"
+	    "  format('%s row%s (%s)%s', moved, CASE WHEN moved <> 1 THEN 's' END,"
+	    "    concat_ws(', ', nullif(rows_inserted, 0) || ' inserted',"
+	    "      nullif(rows_updated, 0) || ' updated', nullif(rows_deleted, 0) || ' deleted',"
+	    "      nullif(rows_rejected, 0) || ' rejected', 'run ' || id),"
+	    "    ', watermark ' || watermark) "
+	    "FROM tidemark.sync_run, LATERAL (SELECT rows_inserted + rows_updated + rows_deleted) m (moved) "
+	    "WHERE id = $1::bigint",
+	    1, int_text(run_id));
+
+	*moved = table_bool(run, 0, 0);
+	return table_text(run, 0, 1);
+}
+
+static void
+report_success(const Job *job, int64 run_id)
+{
+	Table *trouble = catalog_query(
+	    "UPDATE tidemark.job_state SET failure_reported_at = NULL, stale_reported_at = NULL "
+	    "WHERE job_name = $1 AND coalesce(failure_reported_at, stale_reported_at) IS NOT NULL",
+	    1, job->name);
+	bool moved;
+	char *rows = describe_rows(run_id, &moved);
+
+	if (trouble->affected > 0)
+		alert_queue(job, run_id, "recovery",
+		            psprintf("tidemark job \"%s\" recovered, and synced %s", job->name, rows));
+	else if (moved && alert_is_wanted(job, "success"))
+		alert_queue(job, run_id, "success",
+		            psprintf("tidemark job \"%s\" synced %s", job->name, rows));
+
+	/* The dispatcher keeps the watch for staleness, and a restart may have ended it. */
+	if (job_text(job, "stale_after"))
+		dispatcher_wake_at_commit();
+}
+
+void
+alert_run_ended(int64 run_id)
+{
+	Table *run = catalog_query("SELECT job_name, status, error, error_hint FROM tidemark.sync_run "
+	                           "WHERE id = $1::bigint",
+	                           1, int_text(run_id));
+	const Job *job = job_find(table_text(run, 0, 0));
+	const char *status = table_text(run, 0, 1);
+
+	if (!job_text(job, "notify"))
+		return;
+	if (strcmp(status, "succeeded") == 0)
+		report_success(job, run_id);
+	else if (strcmp(status, "failed") == 0 && alert_is_wanted(job, "failure"))
+		report_failure(job, run_id, table_text(run, 0, 2), table_text(run, 0, 3));
+}
+
+static void
+report_stale(void *name)
+{
+	const Job *job = job_find(name);
+	Table *state = catalog_query(
+	    "UPDATE tidemark.job_state SET stale_reported_at = clock_timestamp() FROM tidemark.sync_job "
+	    "WHERE job_name = $1 AND name = $1"
+	    "  AND greatest(succeeded_at, watched_since) + stale_after <= clock_timestamp() "
+	    "RETURNING coalesce('its last success was at ' || succeeded_at::timestamptz(0),"
+	    "  'it has never succeeded'), stale_after",
+	    1, name);
+
+	if (job && state->nrows > 0)
+		alert_queue(job, 0, "stale",
+		            psprintf("tidemark job \"%s\" is stale: %s, and stale_after is %s", job->name,
+		                     table_text(state, 0, 0), table_text(state, 0, 1)));
+}
+
+static void
+report_stale_jobs(void *unused pg_attribute_unused())
+{
+	Table *jobs =
+	    catalog_query("SELECT name FROM " WATCHED_JOBS " WHERE stale_at <= clock_timestamp()", 0);
+
+	for (int row = 0; row < jobs->nrows; row++)
+		(void) duty_try(report_stale, table_text(jobs, row, 0));
+}
+
+static long
+stale_in(void)
+{
+	return duty_due_in(catalog_query(
+	    "SELECT extract(epoch FROM min(stale_at) - clock_timestamp()) FROM " WATCHED_JOBS, 0));
+}
+
+const Duty stale_duty = {report_stale_jobs, stale_in};

@@ -1,0 +1,39 @@
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/json.h"
+
+#include "alert/body.h"
+
+/* As a JSON escape, it needs no place in the database's encoding. */
+#define ZERO_WIDTH_SPACE "\\u200b"
+
+char *
+body_for_slack(const char *message)
+{
+	StringInfoData quoted, body;
+
+	initStringInfo(&quoted);
+	escape_json(&quoted, message);
+
+	initStringInfo(&body);
+	appendStringInfoString(&body, "{\"text\": ");
+	for (const char *c = quoted.data; *c; c++)
+	{
+		if (*c == '&')
+			appendStringInfoString(&body, "&amp;");
+		else if (*c == '<')
+			appendStringInfoString(&body, "&lt;");
+		else if (*c == '>')
+			appendStringInfoString(&body, "&gt;");
+		else
+			appendStringInfoChar(&body, *c);
+
+		/* Other chat servers take this format too, and act on a bare @name or address. */
+		if (*c == '@' || strncmp(c, "://", 3) == 0 || strncmp(c, "](", 2) == 0)
+			appendStringInfoString(&body, ZERO_WIDTH_SPACE);
+	}
+	appendStringInfoString(&body, ", \"mrkdwn\": false, \"parse\": \"none\","
+	                              " \"unfurl_links\": false, \"unfurl_media\": false}");
+	return body.data;
+}

@@ -1,0 +1,30 @@
+/* Arguments of SQL functions. These are not STRICT, as a NULL name must not do nothing in silence.
+ */
+#ifndef TIDEMARK_ARGUMENTS_H
+#define TIDEMARK_ARGUMENTS_H
+
+#include "fmgr.h"
+#include "utils/builtins.h"
+
+static inline Datum
+required_argument(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	if (PG_ARGISNULL(position))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s cannot be NULL", name));
+	return PG_GETARG_DATUM(position);
+}
+
+static inline char *
+required_text(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	return TextDatumGetCString(required_argument(fcinfo, position, name));
+}
+
+/* NULL reads as false. */
+static inline bool
+optional_flag(FunctionCallInfo fcinfo, int position)
+{
+	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
+}
+
+#endif

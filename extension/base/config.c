@@ -1,0 +1,47 @@
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "datatype/timestamp.h"
+#include "utils/guc.h"
+
+#include "base/config.h"
+
+#define MAX_BACKOFF_MS (5 * SECS_PER_MINUTE * 1000)
+
+/*
+ * Of PostgreSQL's default eight worker processes, two go to the launchers of logical replication
+ * and pg_cron, and two to our dispatcher and courier. This leaves one for pg_cron's own jobs.
+ */
+int config_max_workers = 3;
+int config_retry_delay_ms = 1000;
+int config_alert_reminder_s = 6 * SECS_PER_HOUR;
+int config_keep_history_s = 30 * SECS_PER_DAY;
+
+void
+config_define_settings(void)
+{
+	DefineCustomIntVariable(
+	    "tidemark.max_workers", "Runs that execute in the background at once, in each database.",
+	    NULL, &config_max_workers, config_max_workers, 1, 1024, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+	    "tidemark.retry_delay", "The pause before the first retry of a run or an alert.",
+	    "It doubles with each retry, up to five minutes.", &config_retry_delay_ms,
+	    config_retry_delay_ms, 1, MAX_BACKOFF_MS, PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("tidemark.alert_reminder",
+	                        "How long a job keeps failing before it is reported again.", NULL,
+	                        &config_alert_reminder_s, config_alert_reminder_s, 1, INT_MAX,
+	                        PGC_USERSET, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable("tidemark.keep_history", "How long finished runs and alerts are kept.",
+	                        "-1 keeps them for good.", &config_keep_history_s,
+	                        config_keep_history_s, -1, INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL,
+	                        NULL);
+}
+
+long
+config_backoff_ms(int failures)
+{
+	int64 delay = (int64) config_retry_delay_ms << Min(failures - 1, 20);
+
+	return (long) Min(delay, MAX_BACKOFF_MS);
+}

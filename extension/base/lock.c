@@ -1,0 +1,92 @@
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+
+#include "base/lock.h"
+#include "compat.h"
+
+static LOCKTAG
+tag_of(LockKind kind, const char *name)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) name, strlen(name), 0);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, kind);
+	return tag;
+}
+
+void
+lock_take(LockKind kind, const char *name, LockSpan span)
+{
+	LOCKTAG tag = tag_of(kind, name);
+
+	(void) LockAcquire(&tag, ExclusiveLock, span == FOR_SESSION, false);
+}
+
+bool
+lock_try(LockKind kind, const char *name, LockSpan span)
+{
+	LOCKTAG tag = tag_of(kind, name);
+
+	return LockAcquire(&tag, ExclusiveLock, span == FOR_SESSION, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+bool
+lock_is_mine(LockKind kind, const char *name)
+{
+	LOCKTAG tag = tag_of(kind, name);
+
+	return LockHeldByMe(&tag, ExclusiveLock, false);
+}
+
+void
+lock_release(LockKind kind, const char *name)
+{
+	LOCKTAG tag = tag_of(kind, name);
+
+	if (lock_is_mine(kind, name))
+		(void) LockRelease(&tag, ExclusiveLock, true);
+}
+
+static List *
+find_holders(const LOCKTAG *tag, bool any_name)
+{
+	LockData *table = GetLockStatusData();
+	List *pids = NIL;
+
+	for (int i = 0; i < table->nelements; i++)
+	{
+		const LockInstanceData *lock = &table->locks[i];
+		LOCKTAG found = lock->locktag;
+
+		if (any_name)
+		{
+			found.locktag_field2 = tag->locktag_field2;
+			found.locktag_field3 = tag->locktag_field3;
+		}
+		if (lock->holdMask != 0 && memcmp(&found, tag, sizeof(LOCKTAG)) == 0)
+			pids = lappend_int(pids, lock->pid != 0 ? lock->pid : -1);
+	}
+	pfree(table->locks);
+	pfree(table);
+	return pids;
+}
+
+int
+lock_holder(LockKind kind, const char *name)
+{
+	LOCKTAG tag = tag_of(kind, name);
+	List *pids = find_holders(&tag, false);
+
+	return pids == NIL ? 0 : linitial_int(pids);
+}
+
+List *
+lock_holders(LockKind kind)
+{
+	LOCKTAG tag = tag_of(kind, "");
+
+	return find_holders(&tag, true);
+}

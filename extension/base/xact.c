@@ -1,0 +1,321 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "storage/latch.h"
+#include "storage/lock.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "base/xact.h"
+
+/* What lies between one xact_enter() and its xact_leave(). They nest when a job's SQL calls us. */
+typedef struct Frame
+{
+	XactMode mode;
+	int base_level; /* the nesting level that our subtransaction stands on */
+	ResourceOwner base_owner;
+	int settings_level;
+	void (*apply_settings)(const void *);
+	const void *settings;
+	struct Frame *outer;
+} Frame;
+
+static Frame *frame = NULL;
+
+/* True from when we begin to end a transaction until the next one is open. */
+static bool between_transactions = false;
+
+static void
+pop_frame(void)
+{
+	Frame *outer = frame->outer;
+
+	pfree(frame);
+	frame = outer;
+}
+
+/* These two forget the frames that an uncaught error has passed through. */
+static void
+on_transaction_end(XactEvent event, void *argument pg_attribute_unused())
+{
+	while (event == XACT_EVENT_ABORT && !between_transactions && frame)
+		pop_frame();
+}
+
+static void
+on_subtransaction_end(SubXactEvent event, SubTransactionId id pg_attribute_unused(),
+                      SubTransactionId parent pg_attribute_unused(),
+                      void *argument pg_attribute_unused())
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && frame &&
+	       frame->base_level >= GetCurrentTransactionNestLevel())
+		pop_frame();
+}
+
+static void
+open_subtransaction(void)
+{
+	frame->base_owner = CurrentResourceOwner;
+	BeginInternalSubTransaction(NULL);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+release_subtransaction(void)
+{
+	PopActiveSnapshot();
+	ReleaseCurrentSubTransaction();
+	CurrentResourceOwner = frame->base_owner;
+}
+
+static void
+undo_subtransactions(void)
+{
+	while (GetCurrentTransactionNestLevel() > frame->base_level)
+	{
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = frame->base_owner;
+	}
+}
+
+/* Settings are made below the subtransaction, so that deferred triggers still see them. */
+static void
+open_settings(void)
+{
+	frame->settings_level = NewGUCNestLevel();
+	if (frame->apply_settings)
+		frame->apply_settings(frame->settings);
+}
+
+static void
+start_worker_transaction(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	XactIsoLevel = XACT_READ_COMMITTED;
+}
+
+static void
+next_transaction(bool commit)
+{
+	between_transactions = true;
+	if (frame->mode == XACT_PROCEDURE)
+	{
+		if (commit)
+			SPI_commit();
+		else
+			SPI_rollback();
+		XactIsoLevel = XACT_READ_COMMITTED;
+	}
+	else
+	{
+		if (commit)
+			CommitTransactionCommand();
+		else
+			AbortCurrentTransaction();
+		start_worker_transaction();
+	}
+	between_transactions = false;
+	open_settings();
+}
+
+void
+xact_enter(XactMode mode)
+{
+	static bool registered = false;
+	MemoryContext context = CurrentMemoryContext;
+	Frame *entered;
+
+	if (!registered)
+	{
+		RegisterXactCallback(on_transaction_end, NULL);
+		RegisterSubXactCallback(on_subtransaction_end, NULL);
+		registered = true;
+	}
+	if (mode == XACT_WORKER)
+		start_worker_transaction();
+	else if (mode == XACT_PROCEDURE)
+		SPI_connect_ext(SPI_OPT_NONATOMIC);
+
+	entered = MemoryContextAllocZero(TopMemoryContext, sizeof(Frame));
+	entered->mode = mode;
+	entered->base_level = GetCurrentTransactionNestLevel();
+	entered->outer = frame;
+	frame = entered;
+	between_transactions = false;
+
+	if (mode == XACT_PROCEDURE && IsolationUsesXactSnapshot())
+		next_transaction(true);
+	else
+		open_settings();
+	open_subtransaction();
+	MemoryContextSwitchTo(context);
+}
+
+void
+xact_leave(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	XactMode mode = frame->mode;
+
+	release_subtransaction();
+	AtEOXact_GUC(true, frame->settings_level);
+	pop_frame();
+	if (mode == XACT_WORKER)
+		CommitTransactionCommand();
+	else if (mode == XACT_PROCEDURE)
+		SPI_finish();
+	MemoryContextSwitchTo(context);
+}
+
+void
+xact_run(XactMode mode, void (*work)(void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	xact_enter(mode);
+	PG_TRY();
+	{
+		work(argument);
+	}
+	PG_CATCH();
+	{
+		/* The abort that follows the error sees to the rest. */
+		undo_subtransactions();
+		pop_frame();
+		between_transactions = false;
+		MemoryContextSwitchTo(context);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	xact_leave();
+}
+
+XactMode
+xact_mode(void)
+{
+	return frame ? frame->mode : XACT_CALLER;
+}
+
+XactMode
+xact_mode_of_call(Node *call_context)
+{
+	bool atomic = !call_context || !IsA(call_context, CallContext) ||
+	              castNode(CallContext, call_context)->atomic;
+
+	return atomic || IsSubTransaction() ? XACT_CALLER : XACT_PROCEDURE;
+}
+
+void
+xact_commit(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	release_subtransaction();
+	if (frame->mode != XACT_CALLER)
+		next_transaction(true);
+	open_subtransaction();
+	MemoryContextSwitchTo(context);
+}
+
+void
+xact_rollback(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	undo_subtransactions();
+	if (frame->mode != XACT_CALLER)
+		next_transaction(false);
+	open_subtransaction();
+	MemoryContextSwitchTo(context);
+}
+
+void
+xact_use_settings(void (*apply)(const void *), const void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	release_subtransaction();
+	MemoryContextSwitchTo(context);
+	apply(argument);
+	frame->apply_settings = apply;
+	frame->settings = argument;
+	open_subtransaction();
+	MemoryContextSwitchTo(context);
+}
+
+void
+xact_set(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+	                         false);
+}
+
+ErrorData *
+xact_try(void (*work)(void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		work(argument);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return error;
+}
+
+void
+xact_declare_statement_passive(void)
+{
+	LOCKTAG tag;
+
+	/* The last field is that of pg_advisory_xact_lock_shared(integer, integer). */
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, PASSIVE_LOCK_CLASS, 0, 2);
+	(void) LockAcquire(&tag, ShareLock, false, true);
+}
+
+void
+xact_declare_passive(void)
+{
+	if (xact_mode() != XACT_CALLER)
+		xact_declare_statement_passive();
+}
+
+void
+xact_sleep(long milliseconds)
+{
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+
+	CHECK_FOR_INTERRUPTS();
+	while (milliseconds > 0)
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+		                 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end);
+	}
+}

@@ -1,0 +1,229 @@
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "base/xact.h"
+#include "catalog/catalog.h"
+
+typedef struct Request
+{
+	const char *sql;
+	int count;
+	Oid *types;
+	Datum *values;
+	const char *nulls;
+	bool latest;
+} Request;
+
+/* The caller's state, put back when the statement is done. An abort does so by itself. */
+typedef struct Caller
+{
+	MemoryContext context;
+	Oid user;
+	int security;
+	int settings_level;
+} Caller;
+
+typedef struct KeptPlan
+{
+	uint32 hash;
+	char *sql;
+	SPIPlanPtr plan;
+} KeptPlan;
+
+/* The statements are a few dozen constants, so a list will do. */
+static List *kept_plans = NIL;
+
+Oid
+catalog_table(const char *name)
+{
+	Oid schema = get_namespace_oid("tidemark", true);
+
+	return OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+}
+
+/* pg_cron's database need not have the extension, and DROP EXTENSION tidies up without it. */
+static Oid
+catalog_owner(void)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(catalog_table("sync_job")));
+	Oid owner = BOOTSTRAP_SUPERUSERID;
+
+	if (HeapTupleIsValid(tuple))
+	{
+		owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+		ReleaseSysCache(tuple);
+	}
+	return owner;
+}
+
+static SPIPlanPtr
+plan_for(const Request *request)
+{
+	uint32 hash = hash_bytes((const unsigned char *) request->sql, strlen(request->sql));
+	MemoryContext context;
+	SPIPlanPtr plan;
+	KeptPlan *kept;
+	ListCell *cell;
+
+	foreach (cell, kept_plans)
+	{
+		kept = lfirst(cell);
+		if (kept->hash == hash && strcmp(kept->sql, request->sql) == 0)
+			return kept->plan;
+	}
+	plan = SPI_prepare(request->sql, request->count, request->types);
+	if (!plan || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", request->sql);
+
+	context = MemoryContextSwitchTo(TopMemoryContext);
+	kept = palloc(sizeof(KeptPlan));
+	*kept = (KeptPlan){hash, pstrdup(request->sql), plan};
+	kept_plans = lappend(kept_plans, kept);
+	MemoryContextSwitchTo(context);
+	return plan;
+}
+
+/* Leaves the result in SPI_tuptable, and the caller's memory context current. */
+static Caller
+begin_statement(const Request *request)
+{
+	Caller caller = {.context = CurrentMemoryContext};
+	SPIPlanPtr plan;
+	int result;
+
+	GetUserIdAndSecContext(&caller.user, &caller.security);
+	SetUserIdAndSecContext(catalog_owner(), caller.security | SECURITY_LOCAL_USERID_CHANGE |
+	                                            SECURITY_RESTRICTED_OPERATION);
+	caller.settings_level = NewGUCNestLevel();
+	xact_set("search_path", "pg_catalog, pg_temp");
+	xact_set("DateStyle", "ISO, YMD");
+	xact_set("IntervalStyle", "postgres");
+	xact_set("standard_conforming_strings", "on");
+	xact_set("array_nulls", "on");
+	xact_set("jit", "off");
+
+	SPI_connect();
+	plan = plan_for(request);
+	result = SPI_execute_snapshot(plan, request->values, request->nulls,
+	                              request->latest ? GetLatestSnapshot() : GetTransactionSnapshot(),
+	                              InvalidSnapshot, false, true, 0);
+	if (result < 0)
+		elog(ERROR, "could not run \"%s\": %s", request->sql, SPI_result_code_string(result));
+	MemoryContextSwitchTo(caller.context);
+	return caller;
+}
+
+static void
+end_statement(const Caller *caller)
+{
+	SPI_finish();
+	AtEOXact_GUC(true, caller->settings_level);
+	SetUserIdAndSecContext(caller->user, caller->security);
+}
+
+static Table *
+fetch_table(const Request *request)
+{
+	Caller caller = begin_statement(request);
+	SPITupleTable *rows = SPI_tuptable;
+	Table *table = palloc0(sizeof(Table));
+
+	table->affected = SPI_processed;
+	if (rows)
+	{
+		table->nrows = rows->numvals;
+		table->ncolumns = rows->tupdesc->natts;
+		table->names = palloc(sizeof(char *) * table->ncolumns);
+		table->cells = palloc(sizeof(char *) * table->ncolumns * table->nrows);
+	}
+	for (int column = 0; column < table->ncolumns; column++)
+	{
+		table->names[column] = SPI_fname(rows->tupdesc, column + 1);
+		for (int row = 0; row < table->nrows; row++)
+			table->cells[row * table->ncolumns + column] =
+			    SPI_getvalue(rows->vals[row], rows->tupdesc, column + 1);
+	}
+	end_statement(&caller);
+	return table;
+}
+
+static Table *
+fetch_with_texts(const char *sql, bool latest, int count, va_list texts)
+{
+	Oid types[FUNC_MAX_ARGS];
+	Datum values[FUNC_MAX_ARGS];
+	char nulls[FUNC_MAX_ARGS];
+
+	Assert(count <= FUNC_MAX_ARGS);
+	for (int i = 0; i < count; i++)
+	{
+		const char *text = va_arg(texts, const char *);
+
+		types[i] = TEXTOID;
+		values[i] = text ? CStringGetTextDatum(text) : (Datum) 0;
+		nulls[i] = text ? ' ' : 'n';
+	}
+	return fetch_table(&(Request){sql, count, types, values, nulls, latest});
+}
+
+Table *
+catalog_query(const char *sql, int count, ...)
+{
+	va_list texts;
+	Table *table;
+
+	va_start(texts, count);
+	table = fetch_with_texts(sql, false, count, texts);
+	va_end(texts);
+	return table;
+}
+
+Table *
+catalog_query_latest(const char *sql, int count, ...)
+{
+	va_list texts;
+	Table *table;
+
+	va_start(texts, count);
+	table = fetch_with_texts(sql, true, count, texts);
+	va_end(texts);
+	return table;
+}
+
+Table *
+catalog_query_typed(const char *sql, int count, Oid *types, Datum *values, const char *nulls)
+{
+	return fetch_table(&(Request){sql, count, types, values, nulls, false});
+}
+
+HeapTuple
+catalog_fetch_row(const char *sql, const char *key, TupleDesc *columns)
+{
+	Oid type = TEXTOID;
+	Datum value = CStringGetTextDatum(key);
+	Caller caller = begin_statement(&(Request){sql, 1, &type, &value, NULL, false});
+	HeapTuple row = NULL;
+
+	if (SPI_processed > 0)
+	{
+		*columns = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+		row = toast_flatten_tuple(SPI_tuptable->vals[0], *columns);
+	}
+	end_statement(&caller);
+	return row;
+}

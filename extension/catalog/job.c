@@ -1,0 +1,205 @@
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "base/lock.h"
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "catalog/job.h"
+
+/* Far enough to mean "never", and safe to add to a timestamp. */
+#define LONGEST_INTERVAL_US (1000.0 * DAYS_PER_YEAR * USECS_PER_DAY)
+
+static int
+column_of(const Job *job, const char *setting)
+{
+	int column = SPI_fnumber(job->columns, setting);
+
+	if (column <= 0)
+		elog(ERROR, "jobs have no setting \"%s\"", setting);
+	return column;
+}
+
+/* Returns false if the setting is NULL. */
+static bool
+read_setting(const Job *job, const char *setting, Oid type, Datum *value)
+{
+	int column = column_of(job, setting);
+	bool isnull;
+
+	if (SPI_gettypeid(job->columns, column) != type)
+		elog(ERROR, "job setting \"%s\" is not of type %s", setting, format_type_be(type));
+	*value = heap_getattr(job->row, column, job->columns, &isnull);
+	return !isnull;
+}
+
+Job *
+job_from_row(HeapTuple row, TupleDesc columns)
+{
+	Job *job = palloc0(sizeof(Job));
+	Datum owner;
+
+	job->row = row;
+	job->columns = columns;
+	job->name = job_text(job, "name");
+	job->version = job_int(job, "version", 0);
+	job->owner = read_setting(job, "owner", REGROLEOID, &owner) ? DatumGetObjectId(owner) : 0;
+	job->checkpoint_key = job_text(job, "checkpoint_key");
+	if (!job->checkpoint_key)
+		job->checkpoint_key = job->name;
+	return job;
+}
+
+Job *
+job_find(const char *name)
+{
+	TupleDesc columns;
+	HeapTuple row =
+	    catalog_fetch_row("SELECT * FROM tidemark.sync_job WHERE name = $1", name, &columns);
+
+	return row ? job_from_row(row, columns) : NULL;
+}
+
+void
+job_check_rights(const Job *job)
+{
+	if (!has_privs_of_role(GetUserId(), job->owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("permission denied for job \"%s\"", job->name),
+		        errdetail("Only its owner, and members of that role, may use or change a job."));
+}
+
+Job *
+job_load(const char *name)
+{
+	Job *job = job_find(name);
+
+	if (!job)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("job \"%s\" does not exist", name),
+		        errhint("TABLE tidemark.status lists your jobs."));
+	job_check_rights(job);
+	return job;
+}
+
+static void
+apply_settings(const void *search_path)
+{
+	xact_set("search_path", search_path);
+	xact_set("DateStyle", "ISO, MDY");
+	xact_set("IntervalStyle", "postgres");
+	xact_set("TimeZone", NULL);
+	xact_set("extra_float_digits", "3");
+	xact_set("bytea_output", "hex");
+	xact_set("xmloption", "content");
+	xact_set("array_nulls", "on");
+	xact_set("standard_conforming_strings", "on");
+	xact_set("transform_null_equals", "off");
+}
+
+void
+job_use_settings(const Job *job)
+{
+	xact_use_settings(apply_settings, job_text(job, "search_path"));
+}
+
+char *
+job_text(const Job *job, const char *setting)
+{
+	return SPI_getvalue(job->row, job->columns, column_of(job, setting));
+}
+
+List *
+job_texts(const Job *job, const char *setting)
+{
+	List *texts = NIL;
+	Datum array;
+	Datum *items;
+	bool *nulls;
+	int count;
+
+	if (!read_setting(job, setting, TEXTARRAYOID, &array))
+		return NIL;
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls,
+	                  &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (nulls[i])
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+			        errmsg("%s of job \"%s\" holds a NULL", setting, job->name),
+			        errhint("For the word itself, write it in double quotes."));
+		texts = lappend(texts, TextDatumGetCString(items[i]));
+	}
+	return texts;
+}
+
+bool
+job_bool(const Job *job, const char *setting)
+{
+	Datum value;
+
+	return read_setting(job, setting, BOOLOID, &value) && DatumGetBool(value);
+}
+
+int
+job_int(const Job *job, const char *setting, int fallback)
+{
+	Datum value;
+
+	return read_setting(job, setting, INT4OID, &value) ? DatumGetInt32(value) : fallback;
+}
+
+double
+job_real(const Job *job, const char *setting, double fallback)
+{
+	Datum value;
+
+	return read_setting(job, setting, FLOAT8OID, &value) ? DatumGetFloat8(value) : fallback;
+}
+
+int64
+job_microseconds(const Job *job, const char *setting, int64 fallback)
+{
+	const Interval *interval;
+	Datum value;
+	double total;
+
+	if (!read_setting(job, setting, INTERVALOID, &value))
+		return fallback;
+	interval = DatumGetIntervalP(value);
+	total = interval->time +
+	        ((double) interval->month * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY;
+	return (int64) Max(Min(total, LONGEST_INTERVAL_US), -LONGEST_INTERVAL_US);
+}
+
+Jsonb *
+job_json(const Job *job, const char *setting)
+{
+	Datum value;
+
+	return read_setting(job, setting, JSONBOID, &value) ? DatumGetJsonbP(value) : NULL;
+}
+
+bool
+job_is(const Job *job, const char *setting, const char *value)
+{
+	const char *text = job_text(job, setting);
+
+	return text && strcmp(text, value) == 0;
+}
+
+void
+checkpoint_lock_for_edit(const char *checkpoint_key)
+{
+	if (!lock_try(LOCK_CHECKPOINT, checkpoint_key, FOR_TRANSACTION))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+		        errmsg("checkpoint \"%s\" is in use by a run", checkpoint_key),
+		        errdetail("Process %d holds it.", lock_holder(LOCK_CHECKPOINT, checkpoint_key)),
+		        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
+}

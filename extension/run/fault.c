@@ -1,0 +1,98 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "run/fault.h"
+
+/* The timer fires again, in case the job's own SQL catches the cancel. */
+#define TIMER_REPEAT_MS 1000
+
+static TimeoutId timer = MAX_TIMEOUTS;
+static volatile sig_atomic_t timed_out = false;
+
+bool
+fault_is_passing(const ErrorData *error)
+{
+	switch (error->sqlerrcode)
+	{
+		case ERRCODE_T_R_SERIALIZATION_FAILURE:
+		case ERRCODE_T_R_DEADLOCK_DETECTED:
+		case ERRCODE_T_R_STATEMENT_COMPLETION_UNKNOWN:
+		case ERRCODE_LOCK_NOT_AVAILABLE:
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+		case ERRCODE_TOO_MANY_CONNECTIONS:
+		case ERRCODE_ADMIN_SHUTDOWN:
+		case ERRCODE_CRASH_SHUTDOWN:
+		case ERRCODE_CANNOT_CONNECT_NOW:
+		case ERRCODE_IDLE_SESSION_TIMEOUT:
+		case ERRCODE_IDLE_IN_TRANSACTION_SESSION_TIMEOUT:
+			return true;
+		default:
+			return ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
+	}
+}
+
+/*
+ * A statement timeout, here or on a remote server, has the same SQLSTATE as Ctrl-C. Nobody asked
+ * for it, so it must count as a failure and be reported. message_id is never translated.
+ */
+static bool
+is_local_cancel(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED && error->message_id &&
+	       strcmp(error->message_id, "canceling statement due to user request") == 0;
+}
+
+Outcome
+fault_outcome(const ErrorData *error)
+{
+	return (Outcome){
+	    .status = is_local_cancel(error) ? "cancelled" : "failed",
+	    .sqlstate = pstrdup(unpack_sql_state(error->sqlerrcode)),
+	    .error = error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message,
+	    .hint = error->hint,
+	};
+}
+
+static void
+on_timer(void)
+{
+	timed_out = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+	SetLatch(MyLatch);
+}
+
+void
+fault_start_timer(const Job *job)
+{
+	int64 limit = job_microseconds(job, "timeout", 0);
+
+	timed_out = false;
+	if (limit <= 0)
+		return;
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, on_timer);
+	enable_timeout_every(timer, GetCurrentTimestamp() + limit, TIMER_REPEAT_MS);
+}
+
+void
+fault_stop_timer(const Job *job, ErrorData *error)
+{
+	if (timer != MAX_TIMEOUTS)
+		disable_timeout(timer, false);
+	if (!timed_out)
+		return;
+	timed_out = false;
+	QueryCancelPending = false;
+	if (error && is_local_cancel(error))
+	{
+		error->message_id = NULL;
+		error->message =
+		    psprintf("job \"%s\" ran past its timeout of %s", job->name, job_text(job, "timeout"));
+		error->hint = pstrdup("The next run resumes after the batches that this one committed.");
+	}
+}

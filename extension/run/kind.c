@@ -1,0 +1,34 @@
+#include "postgres.h"
+
+#include "run/kind.h"
+#include "sync/sync.h"
+
+static const JobKind kinds[] = {
+    {"sync", "create_job", sync_validate, sync_execute},
+};
+
+const JobKind *
+job_kind(const Job *job)
+{
+	for (size_t i = 0; i < lengthof(kinds); i++)
+	{
+		if (job_is(job, "kind", kinds[i].name))
+			return &kinds[i];
+	}
+	elog(ERROR, "job \"%s\" is of an unknown kind", job->name);
+}
+
+const JobKind *
+job_kind_created_by(const char *function)
+{
+	for (size_t i = 0; i < lengthof(kinds); i++)
+	{
+		if (strcmp(kinds[i].creator, function) == 0)
+			return &kinds[i];
+	}
+	elog(ERROR, "function %s creates no kind of job", function);
+}
+
+/* Keeps the library loadable until these are written. */
+#pragma weak sync_validate
+#pragma weak sync_execute

@@ -1,0 +1,207 @@
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "commands/async.h"
+#include "miscadmin.h"
+
+#include "alert/alert.h"
+#include "base/lock.h"
+#include "catalog/catalog.h"
+#include "run/record.h"
+#include "worker/dispatcher.h"
+
+/* A database that is only ever synced by CALL needs its history pruned too. */
+#define RUNS_PER_HOUSEKEEPING 1000
+
+int64
+record_queue(const char *job_name, bool force, const char *started_by)
+{
+	Table *run;
+
+	/* The waiting run may start, or another be queued, between any two of these statements. */
+	do
+	{
+		run = catalog_query_latest(
+		    "SELECT id FROM tidemark.sync_run WHERE job_name = $1 AND status = 'queued'", 1,
+		    job_name);
+		if (run->nrows == 0)
+			run = catalog_query_latest(
+			    "INSERT INTO tidemark.sync_run (job_name, job_version, status, started_by, forced) "
+			    "VALUES ($1, coalesce((SELECT version FROM tidemark.sync_job WHERE name = $1), 0),"
+			    "  'queued', $2, $3::boolean) "
+			    "ON CONFLICT (job_name) WHERE status = 'queued' DO NOTHING RETURNING id",
+			    3, job_name, started_by, bool_text(force));
+		else if (force)
+			run = catalog_query_latest("UPDATE tidemark.sync_run SET forced = true "
+			                           "WHERE id = $1::bigint AND status = 'queued' RETURNING id",
+			                           1, table_text(run, 0, 0));
+	} while (run->nrows == 0);
+
+	dispatcher_wake_at_commit();
+	return table_int(run, 0, 0);
+}
+
+bool
+record_start(Run *run)
+{
+	const char *version = int_text(run->job->version);
+	Table *started;
+
+	if (run->id == 0)
+		started = catalog_query(
+		    "INSERT INTO tidemark.sync_run (job_name, job_version, status, started_by, forced,"
+		    "  started_at, attempts, pid) "
+		    "VALUES ($1, $2::int, 'running', 'run', $3::boolean, clock_timestamp(), 1,"
+		    "  pg_backend_pid()) RETURNING id, forced",
+		    3, run->job->name, version, bool_text(run->force));
+	else
+		started =
+		    catalog_query("UPDATE tidemark.sync_run SET job_version = $2::int, status = 'running',"
+		                  "  started_at = clock_timestamp(), attempts = 1, pid = pg_backend_pid() "
+		                  "WHERE id = $1::bigint AND status = 'queued' RETURNING id, forced",
+		                  2, int_text(run->id), version);
+	if (started->nrows == 0)
+		return false;
+	run->id = table_int(started, 0, 0);
+	run->force = table_bool(started, 0, 1);
+	return true;
+}
+
+void
+record_counts(const Run *run)
+{
+	const RunCounts *counts = &run->counts;
+
+	catalog_query("UPDATE tidemark.sync_run SET rows_read = $2::bigint, rows_inserted = $3::bigint,"
+	              "  rows_updated = $4::bigint, rows_deleted = $5::bigint,"
+	              "  rows_rejected = $6::bigint, nuls_stripped = $7::bigint,"
+	              "  rows_expected = nullif($8::bigint, -1) "
+	              "WHERE id = $1::bigint",
+	              8, int_text(run->id), int_text(counts->read), int_text(counts->inserted),
+	              int_text(counts->updated), int_text(counts->deleted), int_text(counts->rejected),
+	              int_text(counts->stripped), int_text(run->rows_expected));
+}
+
+void
+record_warning(const Run *run, const char *warning)
+{
+	catalog_query("UPDATE tidemark.sync_run SET warnings = warnings || $2 "
+	              "WHERE id = $1::bigint AND $2 <> ALL (warnings)",
+	              2, int_text(run->id), warning);
+}
+
+void
+record_retry(Run *run, const char *fault)
+{
+	Table *row = catalog_query(
+	    "UPDATE tidemark.sync_run SET attempts = attempts + 1, retried_after = $2 "
+	    "WHERE id = $1::bigint "
+	    "RETURNING rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected,"
+	    "  nuls_stripped",
+	    2, int_text(run->id), fault);
+
+	if (row->nrows == 0)
+		elog(ERROR, "the record of run " INT64_FORMAT " is gone", run->id);
+	run->counts = (RunCounts){table_int(row, 0, 0), table_int(row, 0, 1), table_int(row, 0, 2),
+	                          table_int(row, 0, 3), table_int(row, 0, 4), table_int(row, 0, 5)};
+}
+
+static void
+start_followers(const char *job_name)
+{
+	Table *followers = catalog_query(
+	    "SELECT name FROM tidemark.sync_job WHERE after_job = $1 AND enabled ORDER BY name FOR KEY SHARE",
+	    1, job_name);
+
+	for (int row = 0; row < followers->nrows; row++)
+		(void) record_queue(table_text(followers, row, 0), false, "after_job");
+}
+
+/* Rows that a failed run committed are owed to the followers until a run succeeds. */
+static void
+update_state(const char *job_name, const char *status, bool moved_rows)
+{
+	Table *before = catalog_query(
+	    "UPDATE tidemark.job_state s SET"
+	    "  succeeded_at = CASE $2 WHEN 'succeeded' THEN clock_timestamp() ELSE s.succeeded_at END,"
+	    "  failures = CASE $2 WHEN 'succeeded' THEN 0 ELSE s.failures + ($2 = 'failed')::int END,"
+	    "  followers_due = $2 <> 'succeeded' AND (s.followers_due OR $3::boolean) "
+	    "FROM tidemark.job_state before WHERE s.job_name = $1 AND before.job_name = $1 "
+	    "RETURNING before.followers_due",
+	    3, job_name, status, bool_text(moved_rows));
+
+	if (strcmp(status, "succeeded") == 0 &&
+	    (moved_rows || (before->nrows > 0 && table_bool(before, 0, 0))))
+		start_followers(job_name);
+}
+
+bool
+record_end(int64 run_id, const char *status, const Outcome *outcome)
+{
+	Table *ended = catalog_query(
+	    "UPDATE tidemark.sync_run r SET status = $3, sqlstate = $4, error = $5, error_hint = $6,"
+	    "  finished_at = clock_timestamp(), watermark = ("
+	    "    SELECT c.watermark FROM tidemark.sync_checkpoint c"
+	    "    WHERE c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner) "
+	    "FROM tidemark.sync_job j WHERE r.id = $1::bigint AND r.status = $2 AND j.name = r.job_name "
+	    "RETURNING j.name, rows_inserted + rows_updated + rows_deleted > 0, j.notify IS NOT NULL,"
+	    "  json_build_object('job', j.name, 'run_id', r.id, 'status', r.status,"
+	    "    'rows_changed', rows_inserted + rows_updated + rows_deleted)::jsonb",
+	    6, int_text(run_id), status, outcome->status, outcome->sqlstate, outcome->error,
+	    outcome->hint);
+
+	if (ended->nrows == 0)
+		return false;
+	update_state(table_text(ended, 0, 0), outcome->status, table_bool(ended, 0, 1));
+	if (table_bool(ended, 0, 2))
+		alert_run_ended(run_id);
+
+	/* Any role can listen, so the payload holds no value from a row and no error. */
+	Async_Notify("tidemark", table_text(ended, 0, 3));
+	if (run_id % RUNS_PER_HOUSEKEEPING == 0)
+		dispatcher_wake_at_commit();
+	return true;
+}
+
+void
+record_end_quietly(const Run *run)
+{
+	update_state(run->job->name, "succeeded", false);
+	if (job_text(run->job, "notify"))
+		alert_run_ended(run->id);
+	catalog_query("DELETE FROM tidemark.sync_run WHERE id = $1::bigint", 1, int_text(run->id));
+}
+
+bool
+record_is_orphan(int64 run_id, const char *job_name, int pid)
+{
+	/* A standby does not see the primary's locks. */
+	if (RecoveryInProgress() || lock_holder(LOCK_JOB, job_name) == pid)
+		return false;
+
+	/* A run commits its end before it lets the lock go, so the row is read second. */
+	return catalog_query_latest("SELECT FROM tidemark.sync_run WHERE id = $1::bigint"
+	                            "  AND job_name = $2 AND pid = $3::int AND status = 'running'",
+	                            3, int_text(run_id), job_name, int_text(pid))
+	           ->nrows > 0;
+}
+
+void
+record_end_orphan(int64 run_id)
+{
+	static const Outcome died = {
+	    "failed", "57P02", "the run was interrupted: its process or its server stopped",
+	    "The batches that it committed are kept, and the next run resumes after them."};
+
+	(void) record_end(run_id, "running", &died);
+}
+
+void
+record_end_earlier_runs(const char *job_name)
+{
+	Table *runs = catalog_query(
+	    "SELECT id FROM tidemark.sync_run WHERE job_name = $1 AND status = 'running'", 1, job_name);
+
+	for (int row = 0; row < runs->nrows; row++)
+		record_end_orphan(table_int(runs, row, 0));
+}

@@ -1,0 +1,207 @@
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "commands/extension.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "schedule/cron.h"
+#include "worker/errand.h"
+
+PGDLLEXPORT void tidemark_cron_main(Datum argument);
+
+/* In all of these, $1 is the request. */
+#define REQUEST                                                                                    \
+	"jsonb_to_record($1::jsonb) AS request (database text, name text, entries jsonb, keep int,"    \
+	" trial boolean)"
+#define WANTED                                                                                     \
+	"jsonb_to_recordset(request.entries)"                                                          \
+	" AS wanted (name text, schedule text, command text, username text)"
+
+static const char *
+cron_database(void)
+{
+	const char *setting = "cron.database_name";
+
+	/* Without pg_cron, anyone can set a placeholder of that name. */
+	if (GetConfigOptionFlags(setting, true) & GUC_CUSTOM_PLACEHOLDER)
+		return NULL;
+	return GetConfigOption(setting, true, false);
+}
+
+bool
+cron_is_loaded(void)
+{
+	return cron_database() != NULL;
+}
+
+bool
+cron_is_here(void)
+{
+	return cron_is_loaded() && get_database_oid(cron_database(), true) == MyDatabaseId;
+}
+
+static void
+raise_not_installed(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	        errmsg("schedules need pg_cron, which is not installed"),
+	        cron_is_loaded()
+	            ? errhint("Run CREATE EXTENSION pg_cron in database \"%s\", which "
+	                      "cron.database_name names.",
+	                      cron_database())
+	            : errhint("Install it (on Debian, postgresql-%d-cron), add pg_cron to "
+	                      "shared_preload_libraries, restart, and run CREATE EXTENSION pg_cron in "
+	                      "database postgres. Or have another scheduler call tidemark.start().",
+	                      PG_MAJORVERSION_NUM));
+}
+
+/* The entries of databases that were dropped or renamed go too. */
+static void
+remove_unwanted(const char *request)
+{
+	catalog_query(
+	    "SELECT cron.unschedule(jobid) FROM cron.job, " REQUEST " "
+	    "WHERE (jobname::text ^@ '" CRON_JOB_PREFIX
+	    "' OR jobname::text ^@ '" CRON_HOUSEKEEPING_PREFIX "')"
+	    "  AND command ^@ '" CRON_COMMAND_PREFIX "'"
+	    "  AND (request.name IS NULL OR jobname::text = request.name)"
+	    "  AND (job.database = request.database OR job.database NOT IN (SELECT datname FROM pg_database))"
+	    "  AND NOT EXISTS (SELECT FROM " WANTED
+	    "    WHERE (wanted.name, wanted.username) = (jobname::text, job.username))",
+	    1, request);
+}
+
+static void
+add_entry(void *argument)
+{
+	char **cells = argument;
+
+	catalog_query("SELECT cron.schedule_in_database($1, $2, $3, $4, $5)", 5, cells[0], cells[1],
+	              cells[2], cells[3], cells[4]);
+}
+
+/* Unless strict, an entry that pg_cron refuses does not cost the others theirs. */
+static void
+add_missing(const char *request, bool strict)
+{
+	Table *missing = catalog_query(
+	    "SELECT wanted.name, schedule, command, database, username FROM " REQUEST ", " WANTED " "
+	    "EXCEPT SELECT jobname::text COLLATE \"default\", schedule, command, database, username "
+	    "FROM cron.job",
+	    1, request);
+
+	for (int row = 0; row < missing->nrows; row++)
+	{
+		ErrorData *error = xact_try(add_entry, &missing->cells[row * missing->ncolumns]);
+
+		if (error)
+			ereport(strict || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ? ERROR : WARNING,
+			        errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			        errmsg("pg_cron refuses the schedule \"%s\" for role \"%s\"",
+			               table_text(missing, row, 1), table_text(missing, row, 4)),
+			        errdetail("%s", error->message),
+			        errhint("A schedule is minute, hour, day, month and weekday, as in "
+			                "'*/5 * * * *'; seconds need pg_cron 1.5. The role needs LOGIN."));
+	}
+}
+
+static void
+prune_history(const char *request)
+{
+	catalog_query(
+	    "DELETE FROM cron.job_run_details run USING " REQUEST " "
+	    "WHERE keep >= 0 AND run.database = request.database"
+	    "  AND (command ^@ '" CRON_COMMAND_PREFIX "start(' OR command ^@ '" CRON_COMMAND_PREFIX
+	    "housekeep(')"
+	    "  AND coalesce(end_time, start_time) < clock_timestamp() - keep * interval '1 second'",
+	    1, request);
+}
+
+static void
+try_entries(void *request)
+{
+	add_missing(request, true);
+	ereport(ERROR, errcode(ERRCODE_TRANSACTION_ROLLBACK), errmsg("the trial is over"));
+}
+
+/* Runs in pg_cron's database. */
+static void
+serve(const char *request)
+{
+	Table *options = catalog_query("SELECT trial, name IS NOT NULL FROM " REQUEST, 1, request);
+	bool installed = OidIsValid(get_extension_oid("pg_cron", true));
+
+	if (table_bool(options, 0, 0))
+	{
+		ErrorData *error;
+
+		if (!installed)
+			raise_not_installed();
+		error = xact_try(try_entries, unconstify(char *, request));
+		if (error->sqlerrcode != ERRCODE_TRANSACTION_ROLLBACK)
+			ReThrowError(error);
+	}
+	else if (installed)
+	{
+		remove_unwanted(request);
+		add_missing(request, table_bool(options, 0, 1));
+		if (!table_bool(options, 0, 1))
+			prune_history(request);
+	}
+}
+
+void
+tidemark_cron_main(Datum argument pg_attribute_unused())
+{
+	errand_serve(serve);
+}
+
+static void
+submit(const char *name, const char *entries, int keep_seconds, bool trial)
+{
+	Oid database = cron_is_loaded() ? get_database_oid(cron_database(), true) : InvalidOid;
+	StringInfoData request;
+
+	if (!OidIsValid(database) && trial)
+		raise_not_installed();
+	initStringInfo(&request);
+	appendStringInfo(&request,
+	                 "{\"entries\": %s, \"keep\": %d, \"trial\": %s, \"database\": ", entries,
+	                 keep_seconds, bool_text(trial));
+	escape_json(&request, get_database_name(MyDatabaseId));
+	if (name)
+	{
+		appendStringInfoString(&request, ", \"name\": ");
+		escape_json(&request, name);
+	}
+	appendStringInfoChar(&request, '}');
+
+	if (database == MyDatabaseId)
+		serve(request.data);
+	else if (OidIsValid(database))
+		errand_run(database, "tidemark_cron_main", request.data);
+}
+
+void
+cron_check(const char *entries)
+{
+	submit(NULL, entries, -1, true);
+}
+
+void
+cron_replace(const char *name, const char *entries)
+{
+	submit(name, entries, -1, false);
+}
+
+void
+cron_replace_all(const char *entries, int keep_seconds)
+{
+	submit(NULL, entries, keep_seconds, false);
+}

@@ -1,0 +1,167 @@
+#include "postgres.h"
+
+#include "commands/dbcommands.h"
+#include "common/hashfn.h"
+#include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/catalog.h"
+#include "schedule/cron.h"
+#include "schedule/schedule.h"
+#include "worker/dispatcher.h"
+
+#define BLANKS " \t\r\n"
+
+/* pg_cron 1.4 would cut a long name short, and so merge two entries. */
+static char *
+fit_name(char *name)
+{
+	int length = strlen(name);
+
+	if (length < NAMEDATALEN)
+		return name;
+	return psprintf("%.*s~%08x", pg_mbcliplen(name, length, NAMEDATALEN - 10), name,
+	                hash_bytes((const unsigned char *) name, length));
+}
+
+static char *
+entry_name(const char *job_name)
+{
+	return fit_name(psprintf(CRON_JOB_PREFIX "%s:%s", get_database_name(MyDatabaseId), job_name));
+}
+
+static void
+append_entry(StringInfo entries, const char *name, const char *schedule, const char *command,
+             const char *role)
+{
+	appendStringInfoString(entries, entries->len > 0 ? ", {\"name\": " : "{\"name\": ");
+	escape_json(entries, name);
+	appendStringInfoString(entries, ", \"schedule\": ");
+	escape_json(entries, schedule + strspn(schedule, BLANKS));
+	appendStringInfoString(entries, ", \"command\": ");
+	escape_json(entries, command);
+	appendStringInfoString(entries, ", \"username\": ");
+	escape_json(entries, role);
+	appendStringInfoChar(entries, '}');
+}
+
+static void
+append_job(StringInfo entries, const char *job_name, const char *schedule, const char *owner)
+{
+	append_entry(entries, entry_name(job_name), schedule,
+	             psprintf(CRON_COMMAND_PREFIX "start(%s)", quote_literal_cstr(job_name)), owner);
+}
+
+/*
+ * One more entry wakes the dispatcher each minute, for what a restart interrupted. It logs in as
+ * the owner of a scheduled job if there is one, since pg_cron must be able to do that anyway.
+ */
+static void
+append_housekeeping(StringInfo entries)
+{
+	Table *role =
+	    catalog_query("SELECT rolname FROM tidemark.sync_job JOIN pg_roles ON oid = owner "
+	                  "WHERE enabled AND rolcanlogin AND coalesce(schedule, notify) IS NOT NULL "
+	                  "ORDER BY schedule IS NULL, NOT rolsuper, oid LIMIT 1",
+	                  0);
+
+	if (role->nrows > 0)
+		append_entry(
+		    entries,
+		    fit_name(psprintf(CRON_HOUSEKEEPING_PREFIX "%s", get_database_name(MyDatabaseId))),
+		    "* * * * *", CRON_COMMAND_PREFIX "housekeep()", table_text(role, 0, 0));
+}
+
+char *
+schedule_entries(void)
+{
+	Table *jobs = catalog_query(
+	    "SELECT name, schedule, rolname FROM tidemark.sync_job JOIN pg_roles ON oid = owner "
+	    "WHERE enabled AND rolcanlogin AND schedule IS NOT NULL ORDER BY name",
+	    0);
+	StringInfo entries = makeStringInfo();
+
+	for (int row = 0; row < jobs->nrows; row++)
+		append_job(entries, table_text(jobs, row, 0), table_text(jobs, row, 1),
+		           table_text(jobs, row, 2));
+	append_housekeeping(entries);
+	return psprintf("[%s]", entries->data);
+}
+
+static char *
+entry_of(const Job *job)
+{
+	StringInfo entries = makeStringInfo();
+
+	append_job(entries, job->name, job_text(job, "schedule"), GetUserNameFromId(job->owner, false));
+	return psprintf("[%s]", entries->data);
+}
+
+/* pg_cron ignores a sixth field, so a schedule that begins with seconds would be misread. */
+static void
+check_field_count(const Job *job)
+{
+	const char *schedule = job_text(job, "schedule");
+	int fields = 0;
+
+	for (const char *c = schedule; *(c += strspn(c, BLANKS)); c += strcspn(c, BLANKS))
+		fields++;
+	if (fields == 0 || fields > 5)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("schedule of job \"%s\" cannot be \"%s\"", job->name, schedule),
+		        errdetail("It has %d fields.", fields),
+		        errhint("Give minute, hour, day, month and weekday, as in '*/5 * * * *'."));
+}
+
+static bool
+is_scheduled(const Job *job)
+{
+	return job && job_text(job, "schedule") && job_bool(job, "enabled");
+}
+
+static bool
+needs_check(const Job *old, const Job *job)
+{
+	const char *schedule = job ? job_text(job, "schedule") : NULL;
+
+	return schedule && (!old || !job_is(old, "schedule", schedule) || old->owner != job->owner ||
+	                    (is_scheduled(job) && !is_scheduled(old)));
+}
+
+static bool
+concerns_dispatcher(const Job *job)
+{
+	return job && (job_text(job, "schedule") || job_text(job, "notify"));
+}
+
+static void
+describe_job(void *job)
+{
+	errcontext("tidemark job \"%s\"", ((const Job *) job)->name);
+}
+
+void
+schedule_follow(const Job *old, const Job *job)
+{
+	const Job *either = job ? job : old;
+	ErrorContextCallback context = {error_context_stack, describe_job, unconstify(Job *, either)};
+	bool changed = needs_check(old, job);
+
+	error_context_stack = &context;
+	if (changed)
+	{
+		check_field_count(job);
+		cron_check(entry_of(job));
+	}
+
+	/* Elsewhere the entry cannot be part of this transaction, and the dispatcher writes it. */
+	if (cron_is_here() && (changed || is_scheduled(old) != is_scheduled(job)))
+		cron_replace(entry_name(either->name), is_scheduled(job) ? entry_of(job) : "[]");
+	if (concerns_dispatcher(old) || concerns_dispatcher(job))
+		dispatcher_wake_at_commit();
+	error_context_stack = context.previous;
+}

@@ -1,0 +1,168 @@
+
+-- Jobs. A setting is declared here, and the C code reads it by name.
+
+CREATE TABLE tidemark.sync_job (
+    name text PRIMARY KEY,
+    kind text NOT NULL DEFAULT 'sync',
+    version integer NOT NULL,
+
+    source text,
+    source_table text,
+    filter text,
+    source_query text,
+    target text,
+    target_table text,
+    mappings jsonb,
+    mode text NOT NULL DEFAULT 'upsert',
+    key text[],
+
+    watermark text,
+    tie_breakers text[],
+    initial_watermark text,
+    initial_tie_breakers text[],
+    upper_bound_query text,
+    checkpoint_key text,
+    checkpoint_in text NOT NULL DEFAULT 'target',
+    lookback interval,
+    watermark_timezone text,
+
+    batch_size integer,
+    parallelism integer NOT NULL DEFAULT 1,
+
+    owner regrole NOT NULL DEFAULT pg_catalog.to_regrole(pg_catalog.quote_ident(CURRENT_USER)),
+    search_path text NOT NULL DEFAULT pg_catalog.current_setting('search_path'),
+    schedule text,
+    enabled boolean NOT NULL DEFAULT true,
+    after_job text,
+    retries integer NOT NULL DEFAULT 3,
+    timeout interval,
+
+    min_rows integer,
+    max_rows integer,
+    before_sql text,
+    after_sql text,
+
+    notify text,
+    notify_on text[] NOT NULL DEFAULT '{success,failure,stale}',
+    notify_format text NOT NULL DEFAULT 'slack',
+    stale_after interval,
+
+    on_bad_row text NOT NULL DEFAULT 'fail',
+    max_rejects integer DEFAULT 1000,
+    strip_nul boolean NOT NULL DEFAULT false,
+    on_new_column text NOT NULL DEFAULT 'warn',
+    on_delete text NOT NULL DEFAULT 'ignore',
+    delete_check_interval interval,
+    max_delete_share double precision NOT NULL DEFAULT 0.5
+);
+SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job', '');
+
+COMMENT ON TABLE tidemark.sync_job IS 'The jobs and their settings; change one with UPDATE';
+COMMENT ON COLUMN tidemark.sync_job.name IS 'The name by which the job is run';
+COMMENT ON COLUMN tidemark.sync_job.kind IS 'What the job does: sync';
+COMMENT ON COLUMN tidemark.sync_job.version IS 'Rises with each change; sync_job_version keeps them all';
+COMMENT ON COLUMN tidemark.sync_job.source IS 'The connection to read from; NULL for this database';
+COMMENT ON COLUMN tidemark.sync_job.source_table IS 'The table or view to read';
+COMMENT ON COLUMN tidemark.sync_job.filter IS 'A condition on source_table, in the source''s dialect';
+COMMENT ON COLUMN tidemark.sync_job.source_query IS 'A query to read, instead of source_table';
+COMMENT ON COLUMN tidemark.sync_job.target IS 'The connection to write to; NULL for this database';
+COMMENT ON COLUMN tidemark.sync_job.target_table IS 'The table to write; created if it is missing';
+COMMENT ON COLUMN tidemark.sync_job.mappings IS 'Source columns and their target columns; NULL for all, by name';
+COMMENT ON COLUMN tidemark.sync_job.mode IS 'upsert, append, replace or history';
+COMMENT ON COLUMN tidemark.sync_job.key IS 'The target columns that identify a row; NULL for the primary key';
+COMMENT ON COLUMN tidemark.sync_job.watermark IS 'The source column that rises with each change; NULL for full loads';
+COMMENT ON COLUMN tidemark.sync_job.tie_breakers IS 'Source columns that order rows of one watermark; NULL for its key';
+COMMENT ON COLUMN tidemark.sync_job.initial_watermark IS 'Where the first run starts; NULL for the beginning';
+COMMENT ON COLUMN tidemark.sync_job.initial_tie_breakers IS 'The rest of that position';
+COMMENT ON COLUMN tidemark.sync_job.upper_bound_query IS 'A query for the highest watermark that a run reads';
+COMMENT ON COLUMN tidemark.sync_job.checkpoint_key IS 'The name of the checkpoint; NULL for the job''s name';
+COMMENT ON COLUMN tidemark.sync_job.checkpoint_in IS 'Where a remote target''s checkpoint is kept: target or local';
+COMMENT ON COLUMN tidemark.sync_job.lookback IS 'How late a row may be stamped and still be found';
+COMMENT ON COLUMN tidemark.sync_job.watermark_timezone IS 'The zone of a watermark that has none';
+COMMENT ON COLUMN tidemark.sync_job.batch_size IS 'Rows per commit; NULL to have it tuned';
+COMMENT ON COLUMN tidemark.sync_job.parallelism IS 'Streams for a first or full load';
+COMMENT ON COLUMN tidemark.sync_job.owner IS 'The role that the job runs as, and whose members manage it';
+COMMENT ON COLUMN tidemark.sync_job.search_path IS 'The search_path of the job''s runs in this database';
+COMMENT ON COLUMN tidemark.sync_job.schedule IS 'When pg_cron starts the job';
+COMMENT ON COLUMN tidemark.sync_job.enabled IS 'Whether schedule and after_job start the job';
+COMMENT ON COLUMN tidemark.sync_job.after_job IS 'Start when this other job has loaded rows';
+COMMENT ON COLUMN tidemark.sync_job.retries IS 'How often a run tries again after a passing fault';
+COMMENT ON COLUMN tidemark.sync_job.timeout IS 'How long a run may take, with its retries';
+COMMENT ON COLUMN tidemark.sync_job.min_rows IS 'A run with fewer rows loads nothing and fails';
+COMMENT ON COLUMN tidemark.sync_job.max_rows IS 'A run with more rows loads nothing and fails';
+COMMENT ON COLUMN tidemark.sync_job.before_sql IS 'Run on the target before the first row of a run';
+COMMENT ON COLUMN tidemark.sync_job.after_sql IS 'Run on the target after the last row of a run';
+COMMENT ON COLUMN tidemark.sync_job.notify IS 'The webhook connection that gets alerts';
+COMMENT ON COLUMN tidemark.sync_job.notify_on IS 'Which alerts: success, failure, stale';
+COMMENT ON COLUMN tidemark.sync_job.notify_format IS 'The body of an alert: slack or json';
+COMMENT ON COLUMN tidemark.sync_job.stale_after IS 'How long without a success before the job is reported';
+COMMENT ON COLUMN tidemark.sync_job.on_bad_row IS 'fail the run, or reject the row';
+COMMENT ON COLUMN tidemark.sync_job.max_rejects IS 'How many rows one run may reject';
+COMMENT ON COLUMN tidemark.sync_job.strip_nul IS 'Remove U+0000 from text, and count it';
+COMMENT ON COLUMN tidemark.sync_job.on_new_column IS 'When the source gains a column: warn, add or fail';
+COMMENT ON COLUMN tidemark.sync_job.on_delete IS 'When a source row is gone: ignore, delete or flag';
+COMMENT ON COLUMN tidemark.sync_job.delete_check_interval IS 'How often to look for deleted rows; NULL for every run';
+COMMENT ON COLUMN tidemark.sync_job.max_delete_share IS 'The largest share of the target that one check may remove';
+
+CREATE TABLE tidemark.sync_job_version (
+    job_name text REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    version integer,
+    changed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    changed_by text NOT NULL,
+    definition jsonb NOT NULL,
+    PRIMARY KEY (job_name, version)
+);
+SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_version', '');
+COMMENT ON TABLE tidemark.sync_job_version IS 'Every version of each job''s settings';
+
+CREATE TABLE tidemark.job_state (
+    job_name text PRIMARY KEY REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    watched_since timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    succeeded_at timestamptz,
+    failures integer NOT NULL DEFAULT 0,
+    followers_due boolean NOT NULL DEFAULT false,
+    failure_reported_at timestamptz,
+    stale_reported_at timestamptz
+);
+SELECT pg_catalog.pg_extension_config_dump('tidemark.job_state', '');
+COMMENT ON TABLE tidemark.job_state IS 'What each job remembers from run to run, beside its checkpoint';
+COMMENT ON COLUMN tidemark.job_state.watched_since IS 'When the job was created, or last enabled';
+COMMENT ON COLUMN tidemark.job_state.failures IS 'Failed runs since the last success';
+COMMENT ON COLUMN tidemark.job_state.followers_due IS 'A run loaded rows but did not succeed';
+
+-- The arguments of create_job are the columns above, with their types and defaults.
+DO $$
+BEGIN
+    EXECUTE pg_catalog.format(
+        'CREATE FUNCTION tidemark.create_job(%s) RETURNS void LANGUAGE c AS %L, %L',
+        (SELECT pg_catalog.string_agg(
+                    pg_catalog.format('%I %s', attname, atttypid::regtype)
+                    || CASE WHEN attname = 'name' THEN ''
+                       ELSE ' DEFAULT ' || coalesce(pg_catalog.pg_get_expr(adbin, adrelid), 'NULL') END,
+                    ', ' ORDER BY attnum)
+         FROM pg_catalog.pg_attribute
+         LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+         WHERE attrelid = 'tidemark.sync_job'::regclass AND attnum > 0
+           AND attname NOT IN ('kind', 'version')),
+        'MODULE_PATHNAME', 'tidemark_create_job');
+END
+$$;
+COMMENT ON FUNCTION tidemark.create_job IS 'Creates a job; the arguments are the columns of sync_job';
+
+CREATE FUNCTION tidemark.drop_job(name text) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_drop_job';
+COMMENT ON FUNCTION tidemark.drop_job IS 'Drops a job, its history, and a checkpoint that no other job names';
+
+CREATE FUNCTION tidemark.job_trigger() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_job_trigger';
+COMMENT ON FUNCTION tidemark.job_trigger IS 'Internal: checks each change to a job, and carries it through';
+
+-- A restore brings each job's version, and passes untouched.
+CREATE TRIGGER refuse_insert BEFORE INSERT ON tidemark.sync_job
+    FOR EACH ROW WHEN (NEW.version IS NULL) EXECUTE FUNCTION tidemark.job_trigger();
+CREATE TRIGGER before_change BEFORE UPDATE OR DELETE ON tidemark.sync_job
+    FOR EACH ROW EXECUTE FUNCTION tidemark.job_trigger();
+CREATE TRIGGER after_update AFTER UPDATE ON tidemark.sync_job
+    FOR EACH ROW WHEN (NEW.version <> OLD.version) EXECUTE FUNCTION tidemark.job_trigger();
+CREATE TRIGGER after_delete AFTER DELETE ON tidemark.sync_job
+    FOR EACH ROW EXECUTE FUNCTION tidemark.job_trigger();

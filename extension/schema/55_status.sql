@@ -1,0 +1,74 @@
+
+-- Status
+
+CREATE FUNCTION tidemark.run_is_orphan(run_id bigint, job_name text, pid integer) RETURNS boolean
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_run_is_orphan';
+COMMENT ON FUNCTION tidemark.run_is_orphan IS 'Internal: whether a run that is marked running has lost its process';
+
+CREATE FUNCTION tidemark.describe_progress(rows_read bigint, rows_expected bigint, started_at timestamptz)
+    RETURNS text STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_describe_progress';
+COMMENT ON FUNCTION tidemark.describe_progress IS 'Internal: rows, rate and time left, in words';
+
+CREATE VIEW tidemark.status WITH (security_barrier) AS
+WITH job AS (
+    SELECT j.name, j.enabled, s.failures, s.succeeded_at,
+           c.watermark, c.watermark_time, c.held_by, c.held_since, c.assumption,
+           NOT EXISTS (SELECT FROM pg_catalog.pg_roles WHERE oid = j.owner) AS ownerless,
+           j.enabled AND greatest(s.succeeded_at, s.watched_since) + j.stale_after
+               < pg_catalog.clock_timestamp() AS stale,
+           EXISTS (SELECT FROM tidemark.sync_run WHERE job_name = j.name AND status = 'queued') AS queued,
+           (SELECT error FROM tidemark.alert WHERE job_name = j.name AND attempts > 0
+            ORDER BY id DESC LIMIT 1) AS alert_error,
+           last.status, last.finished_at, last.error, last.warnings,
+           live.pid, live.started_at, live.rows_read, live.rows_expected, live.retried_after,
+           tidemark.run_is_orphan(live.id, j.name, live.pid) AS orphan,
+           -- A run that commits only at its end tells its progress through pg_stat_activity.
+           (SELECT pg_catalog.regexp_match(query, '/\* read (\d{1,18}) of (-?\d{1,18}) \*/$')::bigint[]
+            FROM pg_catalog.pg_stat_get_activity(live.pid) WHERE live.pid IS NOT NULL) AS uncommitted
+    FROM tidemark.sync_job j
+    LEFT JOIN tidemark.job_state s ON s.job_name = j.name
+    LEFT JOIN tidemark.sync_checkpoint c
+        ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner
+    LEFT JOIN tidemark.sync_run live ON live.job_name = j.name AND live.status = 'running'
+    LEFT JOIN LATERAL (SELECT * FROM tidemark.sync_run WHERE job_name = j.name AND finished_at IS NOT NULL
+                       ORDER BY id DESC LIMIT 1) last ON true
+    WHERE pg_catalog.pg_has_role(j.owner, 'USAGE') OR pg_catalog.pg_has_role('pg_monitor', 'USAGE')
+)
+SELECT name AS job_name,
+       CASE WHEN ownerless THEN 'no owner'
+            WHEN NOT orphan THEN 'running'
+            WHEN queued THEN 'queued'
+            WHEN NOT enabled THEN 'disabled'
+            WHEN orphan OR failures > 0 THEN 'failing'
+            WHEN stale THEN 'stale'
+            WHEN succeeded_at IS NULL THEN 'new'
+            ELSE 'ok' END AS health,
+       CASE WHEN orphan THEN 'failed'
+            WHEN succeeded_at >= coalesce(finished_at, '-infinity') THEN 'succeeded'
+            ELSE status END AS last_result,
+       pg_catalog.date_trunc('second', pg_catalog.clock_timestamp() - greatest(finished_at, succeeded_at)) AS ago,
+       watermark,
+       pg_catalog.date_trunc('second', pg_catalog.clock_timestamp() - CASE
+           WHEN pg_catalog.isfinite(watermark_time) THEN least(watermark_time, pg_catalog.statement_timestamp())
+           ELSE succeeded_at END) AS lag,
+       CASE WHEN NOT orphan THEN tidemark.describe_progress(
+           greatest(rows_read, uncommitted[1]), coalesce(rows_expected, uncommitted[2], -1), started_at)
+       END AS progress,
+       nullif(pg_catalog.concat_ws('; ',
+           CASE WHEN ownerless THEN 'its owner was dropped: set another with UPDATE tidemark.sync_job' END,
+           CASE WHEN orphan THEN 'the run was interrupted: its process or its server stopped'
+                WHEN NOT orphan THEN 'retrying after: ' || retried_after
+                WHEN failures > 0 THEN error END,
+           CASE WHEN stale THEN 'no success within stale_after' END,
+           'held back by ' || held_by || coalesce(' since ' || held_since::timestamptz(0), ''),
+           assumption,
+           warnings[1],
+           'alert not delivered: ' || alert_error), '') AS detail
+FROM job
+ORDER BY name;
+
+COMMENT ON VIEW tidemark.status IS 'For each job: is it healthy, how far behind is it, and why';
+COMMENT ON COLUMN tidemark.status.health IS 'ok, new, queued, running, failing, stale, disabled or no owner';
+COMMENT ON COLUMN tidemark.status.ago IS 'The time since the last run ended';
+COMMENT ON COLUMN tidemark.status.lag IS 'The age of the watermark if it is a time, and else of the last success';
+COMMENT ON COLUMN tidemark.status.detail IS 'What went wrong, what holds the checkpoint back, and what the job assumes';

@@ -1,0 +1,29 @@
+
+-- Rights. USAGE on the schema lets a role have jobs. It then sees the rows of its own, and can change
+-- only their settings: everything else is written by the C code, as the extension's owner.
+
+GRANT USAGE ON SCHEMA tidemark TO pg_monitor;
+GRANT SELECT ON tidemark.sync_job, tidemark.sync_job_version, tidemark.job_state, tidemark.sync_checkpoint,
+    tidemark.sync_run, tidemark.alert, tidemark.status TO PUBLIC;
+GRANT UPDATE ON tidemark.sync_job TO PUBLIC;
+REVOKE EXECUTE ON FUNCTION tidemark.job_trigger FROM PUBLIC;
+
+-- pg_dump reads the sequences.
+GRANT SELECT ON SEQUENCE tidemark.sync_run_id_seq, tidemark.alert_id_seq TO PUBLIC;
+
+ALTER TABLE tidemark.sync_job ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.sync_job FOR SELECT USING (pg_catalog.pg_has_role(owner, 'USAGE'));
+CREATE POLICY change_own ON tidemark.sync_job FOR UPDATE USING (pg_catalog.pg_has_role(owner, 'USAGE'));
+
+ALTER TABLE tidemark.sync_checkpoint ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.sync_checkpoint FOR SELECT USING (pg_catalog.pg_has_role(owner, 'USAGE'));
+
+-- These follow their job, as sync_job's own policy applies inside each subquery.
+ALTER TABLE tidemark.sync_job_version ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.sync_job_version FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+ALTER TABLE tidemark.job_state ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.job_state FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+ALTER TABLE tidemark.sync_run ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.sync_run FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+ALTER TABLE tidemark.alert ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.alert FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));

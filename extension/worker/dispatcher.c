@@ -1,0 +1,196 @@
+/*
+ * No wake-up is lost. Whoever commits work then looks at the dispatcher's lock, and starts a
+ * dispatcher if it is free. A dispatcher that means to exit frees the lock, then looks for work
+ * once more. So one of the two sees the other.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "postmaster/interrupt.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "alert/alert.h"
+#include "base/lock.h"
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "worker/dispatcher.h"
+#include "worker/duty.h"
+#include "worker/housekeeping.h"
+#include "worker/pool.h"
+#include "worker/worker.h"
+
+#define DISPATCHER_LOCK "dispatcher"
+#define SHORTEST_PAUSE_MS 50
+#define NAP_MS 1000
+#define LONGEST_PAUSE_MS 60000
+
+PG_FUNCTION_INFO_V1(tidemark_housekeep);
+PGDLLEXPORT void tidemark_dispatcher_main(Datum argument);
+
+static const Duty *const duties[] = {&pool_duty, &stale_duty, &courier_duty, &housekeeping_duty};
+
+static bool wake_at_commit = false;
+
+bool
+dispatcher_wake(void)
+{
+	int pid = lock_holder(LOCK_SERVICE, DISPATCHER_LOCK);
+	PGPROC *process = pid > 0 ? BackendPidGetProc(pid) : NULL;
+
+	if (process)
+		SetLatch(&process->procLatch);
+	return process || RecoveryInProgress() ||
+	       worker_launch_detached(&(WorkerSpec){.type = "tidemark dispatcher",
+	                                            .function = "tidemark_dispatcher_main"});
+}
+
+static void
+on_transaction_end(XactEvent event, void *argument pg_attribute_unused())
+{
+	if (event == XACT_EVENT_COMMIT && wake_at_commit && !dispatcher_wake())
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		        errmsg("tidemark's background work is put off, as no worker process is free"),
+		        errdetail("It is taken up at the next start(), wait() or housekeep()."),
+		        errhint("Raise max_worker_processes."));
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		wake_at_commit = false;
+}
+
+void
+dispatcher_wake_at_commit(void)
+{
+	static bool registered = false;
+
+	if (!registered)
+		RegisterXactCallback(on_transaction_end, NULL);
+	registered = true;
+	wake_at_commit = true;
+}
+
+Datum
+tidemark_housekeep(PG_FUNCTION_ARGS)
+{
+	dispatcher_wake_at_commit();
+	PG_RETURN_VOID();
+}
+
+bool
+duty_try(void (*work)(void *), void *argument)
+{
+	ErrorData *error = xact_try(work, argument);
+
+	/* Somebody's open transaction holds a row that we need. The next round tries again. */
+	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+	{
+		error->elevel = WARNING;
+		ThrowErrorData(error);
+	}
+	return error == NULL;
+}
+
+/* DROP DATABASE and CREATE DATABASE ... TEMPLATE lock the database, then wait for us to leave. */
+static bool
+database_is_wanted(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	(void) LockRelease(&tag, RowExclusiveLock, true);
+	return false;
+}
+
+typedef struct Round
+{
+	const Duty *duty;
+	bool perform;
+	long due_ms;
+} Round;
+
+static void
+attend_to_duty(void *argument)
+{
+	Round *round = argument;
+	long due_ms;
+
+	if (round->perform)
+		(void) duty_try(round->duty->perform, NULL);
+	due_ms = round->duty->due_in();
+	if (due_ms != NEVER_DUE && (round->due_ms == NEVER_DUE || due_ms < round->due_ms))
+		round->due_ms = due_ms;
+}
+
+/* Returns the time until the next duty is due. */
+static long
+go_round(bool perform)
+{
+	Round round = {.perform = perform, .due_ms = NEVER_DUE};
+
+	MemoryContextReset(CurrentMemoryContext);
+	for (size_t i = 0; i < lengthof(duties); i++)
+	{
+		xact_enter(XACT_WORKER);
+		xact_declare_passive();
+		round.duty = duties[i];
+		if (OidIsValid(catalog_table("sync_job")) && !duty_try(attend_to_duty, &round))
+			round.due_ms = NAP_MS;
+		xact_leave();
+	}
+	return round.due_ms;
+}
+
+/* Returns early when woken. False if the dispatcher must exit. */
+static bool
+pause_for(long milliseconds)
+{
+	long left = Max(Min(milliseconds, LONGEST_PAUSE_MS), SHORTEST_PAUSE_MS);
+	int events = WL_TIMEOUT;
+
+	for (; left > 0 && !(events & WL_LATCH_SET); left -= NAP_MS)
+	{
+		events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+		                   Min(left, NAP_MS), PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+		if (database_is_wanted())
+			return false;
+	}
+	ResetLatch(MyLatch);
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+	return true;
+}
+
+void
+tidemark_dispatcher_main(Datum argument pg_attribute_unused())
+{
+	(void) worker_begin();
+	SetConfigOption("lock_timeout", "200ms", PGC_SUSET, PGC_S_SESSION);
+
+	while (lock_try(LOCK_SERVICE, DISPATCHER_LOCK, FOR_SESSION))
+	{
+		long due_ms;
+
+		while ((due_ms = go_round(true)) != NEVER_DUE)
+		{
+			if (!pause_for(due_ms))
+				return;
+		}
+		lock_release(LOCK_SERVICE, DISPATCHER_LOCK);
+		if (go_round(false) == NEVER_DUE)
+			return;
+	}
+}

@@ -1,0 +1,93 @@
+/*
+ * A digest of the entries last given to pg_cron is stored, and left out of dumps. So whatever makes
+ * them wrong is mended in one way: an edit, a renamed role or database, a restore.
+ */
+#include "postgres.h"
+
+#include "datatype/timestamp.h"
+#include "storage/lmgr.h"
+
+#include "base/config.h"
+#include "catalog/catalog.h"
+#include "schedule/cron.h"
+#include "schedule/schedule.h"
+#include "worker/housekeeping.h"
+
+#define RETRY_MS 500
+
+/* After this many in a row the dispatcher may exit, and the next one tries again. */
+#define MAX_FAILURES 10
+
+static int failures = 0;
+
+static bool
+entries_differ(const char *entries)
+{
+	return catalog_query("SELECT FROM tidemark.housekeeping WHERE entries = sha256(textsend($1))",
+	                     1, entries)
+	           ->nrows == 0;
+}
+
+static bool
+pruning_is_due(void)
+{
+	int period =
+	    config_keep_history_s < 0 ? SECS_PER_HOUR : Min(config_keep_history_s, SECS_PER_HOUR);
+
+	return catalog_query("SELECT FROM tidemark.housekeeping "
+	                     "WHERE pruned_at <= clock_timestamp() - $1::int * interval '1 second'",
+	                     1, int_text(period))
+	           ->nrows > 0;
+}
+
+/* A job's last run stays however old it is, since status shows it. */
+static void
+prune(void)
+{
+	catalog_query("UPDATE tidemark.housekeeping SET pruned_at = clock_timestamp()", 0);
+	if (config_keep_history_s < 0)
+		return;
+	catalog_query("WITH alerts AS (DELETE FROM tidemark.alert WHERE state <> 'pending'"
+	              "  AND created_at < now() - $1::int * interval '1 second') "
+	              "DELETE FROM tidemark.sync_run old "
+	              "WHERE finished_at < now() - $1::int * interval '1 second' AND EXISTS ("
+	              "  SELECT FROM tidemark.sync_run"
+	              "  WHERE job_name = old.job_name AND id > old.id AND finished_at IS NOT NULL)",
+	              1, int_text(config_keep_history_s));
+}
+
+static void
+update_cron(void *pruning)
+{
+	char *entries = schedule_entries();
+
+	cron_replace_all(entries, *(bool *) pruning ? config_keep_history_s : -1);
+	catalog_query("UPDATE tidemark.housekeeping SET entries = sha256(textsend($1))", 1, entries);
+}
+
+static void
+perform(void *unused pg_attribute_unused())
+{
+	bool pruning = pruning_is_due();
+
+	if (pruning)
+		prune();
+	if (!cron_is_loaded() || !(pruning || entries_differ(schedule_entries())))
+		return;
+
+	/* Here an edit writes its own entry, which we would undo if it committed meanwhile. */
+	if (cron_is_here() && !ConditionalLockRelationOid(catalog_table("sync_job"), ShareLock))
+		return;
+	failures = duty_try(update_cron, &pruning) ? 0 : failures + 1;
+}
+
+static long
+due_in(void)
+{
+	bool pending =
+	    cron_is_loaded() && failures < MAX_FAILURES && entries_differ(schedule_entries());
+
+	return pending ? RETRY_MS : NEVER_DUE;
+}
+
+const Duty housekeeping_duty = {perform, due_in};
