@@ -14,10 +14,10 @@ typedef struct HttpClient HttpClient;
 /* The strings are in the database's encoding, and in the caller's memory context. */
 typedef struct HttpReply
 {
-	int status;		 /* 0 if no answer came */
-	char *reason;	 /* why none came, without the address; otherwise NULL */
+	int status;      /* 0 if no answer came */
+	char *reason;    /* why none came, without the address; otherwise NULL */
 	int retry_after; /* seconds that Retry-After asks for, or 0 */
-	char *body;		 /* the start of the body; never NULL */
+	char *body;      /* the start of the body; never NULL */
 } HttpReply;
 
 /* Opens the named connection as the current user. Raises if it may not, or if it is not HTTP. */
@@ -29,12 +29,12 @@ extern HttpClient *http_open(const char *connection);
  * nor the lack of an answer is raised. A cancel is, and then the client can only be closed.
  */
 extern HttpReply http_post(HttpClient *client, const char *json, const List *headers,
-						   int timeout_ms);
+                           int timeout_ms);
 
-/* Never raises. */
+/* Never raises. Takes NULL too. */
 extern void http_close(HttpClient *client);
 
-/* Whether the connection posts to Slack, as far as its secret address shows. */
-extern bool http_is_slack(const HttpClient *client);
+/* Connects, with TLS if the address asks for it, and posts nothing. Raises if it cannot. */
+extern void http_probe(const char *connection);
 
 #endif

@@ -1,9 +1,9 @@
 /*
  * A session on a database: this one (local.c) or one behind the connector (remote.c).
  *
- * Rows travel in PostgreSQL's binary COPY encoding, without header or trailer: a 16-bit field count,
- * then each field's 32-bit length (-1 for NULL) and bytes. Text in rows is always UTF-8. Statements,
- * parameters and names are in the database's encoding.
+ * Rows travel in PostgreSQL's binary COPY encoding, without header or trailer: a 16-bit field
+ * count, then each field's 32-bit length (-1 for NULL) and bytes. Text in rows is always UTF-8.
+ * Statements, parameters and names are in the database's encoding.
  *
  * Failures are raised with a SQLSTATE that fits, whatever the server: 08 for a lost or silent link,
  * 28 for a login, 22 and 23 for bad data, 40 for a deadlock, 42 for names and rights, 55P03 for a
@@ -26,8 +26,9 @@ typedef enum ServerKind
 
 /*
  * Parameters are text or NULL. PostgreSQL calls them $1.., and infers their types. SQL Server calls
- * them @p1.., of type nvarchar; FreeTDS cannot bind an empty string, so that is refused. A statement
- * with no parameters goes to SQL Server as a plain batch, so its SETs and #temp tables last.
+ * them @p1.., of type nvarchar; FreeTDS cannot bind an empty string, so that is refused. A
+ * statement with no parameters goes to SQL Server as a plain batch, so its SETs and #temp tables
+ * last.
  */
 typedef struct Statement
 {
@@ -36,9 +37,9 @@ typedef struct Statement
 } Statement;
 
 /*
- * How values are encoded. Binary is the binary form of the PostgreSQL type that the type table gives
- * for the column. Text loses nothing; from SQL Server it is 2026-01-31T12:00:00.1234567+05:45 with
- * the column's own number of digits (three for datetime), 0x0A1B for binary, 1 or 0 for bit.
+ * How values are encoded. Binary is the binary form of the PostgreSQL type that the type table
+ * gives for the column. Text loses nothing; from SQL Server it is 2026-01-31T12:00:00.1234567+05:45
+ * with the column's own number of digits (three for datetime), 0x0A1B for binary, 1 or 0 for bit.
  *
  * SQL Server text keeps its U+0000. A value that was not valid in its encoding starts with the byte
  * INVALID_TEXT_MARK, which UTF-8 never holds.
@@ -68,7 +69,9 @@ typedef struct SessionRoutines
 	/*
 	 * Starts a statement. formats has a letter for each column, and its last letter stands for the
 	 * rest; PostgreSQL takes the first for all. Sets the session's columns, which are those of the
-	 * first result that has any.
+	 * first result that has any, and are valid until the next send. Later results are discarded,
+	 * and so are rows of the statement before that were not received: close the session to spare
+	 * that. PostgreSQL takes several statements at once only in text format and without parameters.
 	 */
 	void (*send)(Session *session, const Statement *statement, const char *formats);
 
@@ -77,11 +80,18 @@ typedef struct SessionRoutines
 
 	/*
 	 * Bulk-loads rows, whose fields have the given binary types, into all columns of a table on SQL
-	 * Server, or by the given COPY statement on PostgreSQL. next returns false after the last chunk.
-	 * NULL for a local session.
+	 * Server, or by the given COPY statement on PostgreSQL. next returns false after the last
+	 * chunk. NULL for a local session. If next raises, the session can only be closed. After any
+	 * other failure some rows may have arrived, so load inside a transaction.
+	 *
+	 * PostgreSQL's statement must say FORMAT binary. SQL Server's table is named as in SQL, and its
+	 * columns must be bit, smallint, int, bigint, real, float, nvarchar(max) for text, and
+	 * varbinary(max) for bytea. Empty values stay distinct from NULL, and U+0000 is kept. Invalid
+	 * UTF-8 is refused. FreeTDS 1.4 and later would cut trailing spaces, and a lone U+0000, so
+	 * there such text is refused too: append a character to each value, and remove it in SQL.
 	 */
 	int64 (*load)(Session *session, const char *destination, const List *type_oids,
-				  bool (*next)(void *, Chunk *), void *argument);
+	              bool (*next)(void *, Chunk *), void *argument);
 
 	/* Never raises. Ends whatever the session was doing. */
 	void (*close)(Session *session);
@@ -92,7 +102,7 @@ struct Session
 	const SessionRoutines *routines;
 	ServerKind kind;
 	const char *connection; /* NULL for this database */
-	List *columns;			/* of ResultColumn */
+	List *columns;          /* of ResultColumn */
 	int64 affected;
 };
 
@@ -107,7 +117,11 @@ typedef enum SessionRole
 
 /* Opens the named connection as the current user, or this database for NULL. */
 extern Session *session_open(const char *connection, SessionRole role);
+
+/* Takes NULL too. Close a session only once: it is freed. */
 extern void session_close(Session *session);
+
+/* Closes every remote session and HTTP client, which otherwise outlive transactions and errors. */
 extern void session_close_all(void);
 
 /* Contacts no server. Raises unless the connection exists and the role may use it. */

@@ -1,0 +1,107 @@
+/* The options of a connection: what a URL becomes, the catalog stores and the connector is sent. */
+#ifndef TIDEMARK_OPTIONS_H
+#define TIDEMARK_OPTIONS_H
+
+#include <stdbool.h>
+
+#define DRIVER_POSTGRESQL "postgresql"
+#define DRIVER_SQLSERVER "sqlserver"
+#define DRIVER_HTTP "http"
+
+/* As a CA file: the operating system's own list. */
+#define SYSTEM_CA "system"
+
+typedef enum OptionId
+{
+	OPTION_DRIVER,
+	OPTION_HOST,
+	OPTION_PORT,
+	OPTION_DBNAME,
+	OPTION_CA_FILE,
+	OPTION_CONNECT_TIMEOUT,
+	OPTION_IO_TIMEOUT,
+	OPTION_LOCK_TIMEOUT,
+
+	OPTION_USER,
+	OPTION_PASSWORD,
+	OPTION_PASSWORD_FILE,
+	OPTION_PASSWORD_ENV,
+	OPTION_SERVER_IDENTITY,
+	OPTION_URL,
+	OPTION_HEADERS,
+
+	OPTION_INSTANCE,
+	OPTION_ENCRYPT,
+	OPTION_TRUST_SERVER_CERTIFICATE,
+	OPTION_INTEGRATED_SECURITY,
+	OPTION_SERVER_SPN,
+	OPTION_READ_ONLY_INTENT,
+	OPTION_APPLICATION_NAME,
+	OPTION_PACKET_SIZE,
+
+	OPTION_SEARCH_PATH,
+	OPTION_HOSTADDR,
+	OPTION_OPTIONS,
+	OPTION_SERVICE,
+	OPTION_PASSFILE,
+	OPTION_SSLMODE,
+	OPTION_SSLNEGOTIATION,
+	OPTION_SSLCERT,
+	OPTION_SSLKEY,
+	OPTION_SSLPASSWORD,
+	OPTION_SSLCERTMODE,
+	OPTION_SSLCRL,
+	OPTION_SSLCRLDIR,
+	OPTION_SSLSNI,
+	OPTION_SSL_MIN_PROTOCOL_VERSION,
+	OPTION_SSL_MAX_PROTOCOL_VERSION,
+	OPTION_CHANNEL_BINDING,
+	OPTION_REQUIRE_AUTH,
+	OPTION_REQUIREPEER,
+	OPTION_GSSENCMODE,
+	OPTION_KRBSRVNAME,
+	OPTION_TARGET_SESSION_ATTRS,
+	OPTION_LOAD_BALANCE_HOSTS,
+	OPTION_KEEPALIVES,
+	OPTION_KEEPALIVES_IDLE,
+	OPTION_KEEPALIVES_INTERVAL,
+	OPTION_KEEPALIVES_COUNT,
+	OPTION_TCP_USER_TIMEOUT,
+
+	OPTION_COUNT
+} OptionId;
+
+typedef enum OptionFlag
+{
+	FOR_POSTGRESQL = 1 << 0,
+	FOR_SQLSERVER = 1 << 1,
+	FOR_HTTP = 1 << 2,
+	IS_LIBPQ = 1 << 3,    /* libpq knows it by this name */
+	IS_SECRET = 1 << 4,   /* belongs in the user mapping, which others cannot read */
+	IS_NUMBER = 1 << 5,   /* a whole number, not negative */
+	IS_SUPERUSER = 1 << 6 /* reaches the server's files or identity */
+} OptionFlag;
+
+typedef struct OptionSpec
+{
+	const char *name;
+	int flags;
+	const char *choices;  /* the allowed values, joined by ", " */
+	const char *harmless; /* a value that needs no superuser after all */
+} OptionSpec;
+
+/* NULL where unset. */
+typedef struct ConnectionOptions
+{
+	const char *value[OPTION_COUNT];
+} ConnectionOptions;
+
+extern const OptionSpec connection_option_specs[OPTION_COUNT];
+
+/* OPTION_COUNT for an unknown name. */
+extern OptionId option_named(const char *name);
+
+extern bool option_is(const ConnectionOptions *options, OptionId id, const char *value);
+extern int option_number(const ConnectionOptions *options, OptionId id, int fallback);
+
+#endif

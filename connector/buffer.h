@@ -1,0 +1,84 @@
+/* Bytes that grow. Running out of memory ends the connector, which the backend reports. */
+#ifndef TIDEMARK_BUFFER_H
+#define TIDEMARK_BUFFER_H
+
+#include <string.h>
+
+#include "protocol.h"
+
+#define lengthof(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct Buffer
+{
+	char *data;
+	size_t size;
+	size_t capacity;
+} Buffer;
+
+/* Zeroed. */
+extern void *allocate(size_t size);
+
+extern void buffer_grow(Buffer *buffer, size_t more);
+extern void buffer_free(Buffer *buffer);
+
+/* A string of the protocol, or NULL. */
+extern void buffer_add_string(Buffer *buffer, const char *text);
+
+/* Leaves a zero byte after the end. */
+extern void buffer_printf(Buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Room for that many more bytes, which the caller fills and then counts. */
+static inline char *
+buffer_reserve(Buffer *buffer, size_t more)
+{
+	if (more >= buffer->capacity - buffer->size)
+		buffer_grow(buffer, more);
+	return buffer->data + buffer->size;
+}
+
+static inline char *
+buffer_extend(Buffer *buffer, size_t more)
+{
+	char *start = buffer_reserve(buffer, more);
+
+	buffer->size += more;
+	return start;
+}
+
+static inline void
+buffer_add(Buffer *buffer, const void *bytes, size_t size)
+{
+	if (size > 0)
+		memcpy(buffer_extend(buffer, size), bytes, size);
+}
+
+static inline void
+buffer_add8(Buffer *buffer, unsigned value)
+{
+	*buffer_extend(buffer, 1) = (char) value;
+}
+
+static inline void
+buffer_add16(Buffer *buffer, unsigned value)
+{
+	char *bytes = buffer_extend(buffer, 2);
+
+	bytes[0] = (char) (value >> 8);
+	bytes[1] = (char) value;
+}
+
+static inline void
+buffer_add32(Buffer *buffer, uint32_t value)
+{
+	wire_put32(buffer_extend(buffer, 4), value);
+}
+
+static inline void
+buffer_add64(Buffer *buffer, uint64_t value)
+{
+	buffer_add32(buffer, (uint32_t) (value >> 32));
+	buffer_add32(buffer, (uint32_t) value);
+}
+
+#endif

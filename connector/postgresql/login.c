@@ -1,0 +1,213 @@
+#include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../driver.h"
+#include "login.h"
+
+#define SQLSTATE_LENGTH 5
+
+/* Cannot exist, since /dev/null is no directory. libpq passes over such a file. */
+#define NO_FILE "/dev/null/none"
+
+typedef struct Keywords
+{
+	const char *names[2 * OPTION_COUNT];
+	const char *values[2 * OPTION_COUNT];
+	int count;
+} Keywords;
+
+/* Of two values for one name, libpq takes the later. */
+static void
+add(Keywords *keywords, const char *name, const char *value)
+{
+	if (value)
+	{
+		keywords->names[keywords->count] = name;
+		keywords->values[keywords->count++] = value;
+	}
+}
+
+/* libpq learned the word "system" in release 16. */
+static const char *
+root_certificates(const char *ca_file)
+{
+	static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+	                                      "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"};
+
+	if (ca_file && strcmp(ca_file, SYSTEM_CA) == 0 && PQlibVersion() < 160000)
+		for (size_t i = 0; i < lengthof(bundles); i++)
+			if (access(bundles[i], R_OK) == 0)
+				return bundles[i];
+	return ca_file;
+}
+
+/* Hides what the operating system account could log in with. */
+static void
+confine(Keywords *keywords)
+{
+	add(keywords, "passfile", NO_FILE);
+	add(keywords, "sslcert", NO_FILE);
+	add(keywords, "sslkey", NO_FILE);
+	add(keywords, "gssencmode", "disable");
+	setenv("KRB5CCNAME", "MEMORY:", 1);
+	setenv("KRB5_CLIENT_KTNAME", NO_FILE, 1);
+}
+
+static PGconn *
+start(const ConnectionOptions *options, int flags)
+{
+	Keywords keywords = {0};
+
+	/* Notices a dead peer in about a minute, even during a statement that is rightly silent. */
+	add(&keywords, "keepalives_idle", "40");
+	add(&keywords, "keepalives_interval", "5");
+	add(&keywords, "keepalives_count", "4");
+
+	/* Whoever names a CA wants it checked, unless the URL says how much. */
+	if (options->value[OPTION_CA_FILE])
+		add(&keywords, "sslmode", "verify-full");
+	for (int i = 0; i < OPTION_COUNT; i++)
+		if (connection_option_specs[i].flags & IS_LIBPQ)
+			add(&keywords, connection_option_specs[i].name, options->value[i]);
+	add(&keywords, "sslrootcert", root_certificates(options->value[OPTION_CA_FILE]));
+	add(&keywords, "client_encoding", "UTF8");
+	add(&keywords, "application_name", flags & OPEN_READER ? WIRE_READER_NAME : WIRE_WRITER_NAME);
+	if (flags & OPEN_CONFINED)
+		confine(&keywords);
+	return PQconnectStartParams(keywords.names, keywords.values, false);
+}
+
+/* The backend limits the whole wait. This limit only makes libpq try its next host. */
+static bool
+finish(PGconn *connection, int seconds_per_host)
+{
+	PostgresPollingStatusType state =
+	    PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+
+	while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING)
+	{
+		struct pollfd event = {.fd = PQsocket(connection),
+		                       .events = state == PGRES_POLLING_READING ? POLLIN : POLLOUT};
+		bool reaching = PQstatus(connection) == CONNECTION_STARTED && seconds_per_host > 0;
+		int ready = poll(&event, 1, reaching ? seconds_per_host * 1000 : -1);
+
+		if (ready == 0)
+			shutdown(event.fd, SHUT_RDWR);
+		else if (ready > 0 || errno != EINTR)
+			state = PQconnectPoll(connection);
+	}
+	return state == PGRES_POLLING_OK;
+}
+
+bool
+postgresql_fail(const char *sqlstate, const char *report)
+{
+	Buffer line = {0};
+
+	for (const char *c = report; *c; c++)
+		if (!isspace((unsigned char) *c))
+			buffer_add8(&line, (unsigned char) *c);
+		else if (c[1] && !isspace((unsigned char) c[1]))
+			buffer_add8(&line, ' ');
+	buffer_add8(&line, '\0');
+
+	bool first = fail(sqlstate, "%s", line.data);
+
+	buffer_free(&line);
+	return first;
+}
+
+static void
+cut(char *start, size_t size)
+{
+	memmove(start, start + size, strlen(start + size) + 1);
+}
+
+/*
+ * libpq gives the SQLSTATE of a refused login only inside its verbose report, as in
+ * "FATAL:  28P01: text\nLOCATION:  place\n". Takes the last code, and removes codes and places.
+ */
+static void
+extract_sqlstate(char *report, char *sqlstate)
+{
+	char *at;
+
+	while ((at = strstr(report, "\nLOCATION:  ")))
+		cut(at, 1 + strcspn(at + 1, "\n"));
+	for (at = report; (at = strstr(at, ":  "));)
+	{
+		at += 3;
+		if (strspn(at, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == SQLSTATE_LENGTH &&
+		    strncmp(at + SQLSTATE_LENGTH, ": ", 2) == 0)
+		{
+			memcpy(sqlstate, at, SQLSTATE_LENGTH);
+			cut(at, SQLSTATE_LENGTH + 2);
+		}
+	}
+}
+
+static void
+fail_to_connect(PGconn *connection)
+{
+	char sqlstate[SQLSTATE_LENGTH + 1] = "08001";
+	Buffer report = {0};
+
+	buffer_printf(&report, "%s", PQerrorMessage(connection));
+
+	/* These refusals are libpq's own, and no retry would change them. */
+	if (PQconnectionNeedsPassword(connection))
+		strcpy(sqlstate, "28P01");
+	else if (strstr(report.data, "certificate") || strstr(report.data, "SSL was required") ||
+	         strstr(report.data, "channel binding"))
+		strcpy(sqlstate, "28000");
+	else if (strstr(report.data, "invalid connection option"))
+		strcpy(sqlstate, "0A000");
+	extract_sqlstate(report.data, sqlstate);
+	postgresql_fail(sqlstate, report.data);
+	buffer_free(&report);
+}
+
+static void
+ignore_notice(void *argument, const char *message)
+{
+	(void) argument;
+	(void) message;
+}
+
+PGconn *
+postgresql_login(const ConnectionOptions *options, int flags)
+{
+	const char *ca_file = options->value[OPTION_CA_FILE];
+
+	if (ca_file && strcmp(ca_file, SYSTEM_CA) != 0 && access(ca_file, R_OK) != 0)
+	{
+		fail("58P01", "could not read the CA file \"%s\": %s", ca_file, strerror(errno));
+		return NULL;
+	}
+
+	PGconn *connection = start(options, flags);
+
+	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+	if (!finish(connection, option_number(options, OPTION_CONNECT_TIMEOUT, 0)))
+		fail_to_connect(connection);
+	else if ((flags & OPEN_CONFINED) && !PQconnectionUsedPassword(connection))
+	{
+		fail("28000", "the server did not ask for a password");
+		fail_add(ERROR_FIELD_DETAIL,
+		         "Only a superuser's connection may log in by trust, peer or Kerberos.");
+		fail_add(ERROR_FIELD_HINT, "Change the server's pg_hba.conf to ask this role for one.");
+	}
+	if (failed())
+	{
+		PQfinish(connection);
+		return NULL;
+	}
+	PQsetErrorVerbosity(connection, PQERRORS_DEFAULT);
+	return connection;
+}

@@ -1,0 +1,118 @@
+/* Dates and times. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <sybdb.h>
+
+#include "value.h"
+
+/* Days count from 1900-01-01, and the time of day in steps of 100 ns. */
+#define FIRST_DAY (-693595)
+#define LAST_DAY 2958463
+#define UNIX_EPOCH_DAY 25567
+#define POSTGRES_EPOCH_DAY 36524
+#define SECONDS_PER_DAY INT64_C(86400)
+#define STEPS_PER_SECOND INT64_C(10000000)
+#define STEP_DIGITS 7
+#define TICKS_PER_SECOND 300
+
+typedef struct Moment
+{
+	bool has_date;
+	bool has_time;
+	bool has_offset; /* if so, day and steps are in UTC */
+	int64_t day;
+	int64_t steps;
+	int offset_minutes;
+	int digits;
+} Moment;
+
+/* A tick has no exact decimal form. Rounded to the nearest, SQL Server reads it back unchanged. */
+static int64_t
+ticks_to_steps(int64_t ticks, int64_t units_per_second)
+{
+	int64_t units = (ticks * units_per_second + TICKS_PER_SECOND / 2) / TICKS_PER_SECOND;
+
+	return units * (STEPS_PER_SECOND / units_per_second);
+}
+
+/* db-lib's three forms differ in size. */
+static bool
+moment_read(Moment *moment, const Value *value, int64_t tick_units_per_second)
+{
+	union
+	{
+		DBDATETIME4 small;
+		DBDATETIME ticks;
+		DBDATETIMEALL all;
+	} held;
+
+	memcpy(&held, value->bytes, value->size);
+	*moment = (Moment){.has_date = true, .has_time = true};
+	if (value->size == sizeof(DBDATETIME4))
+	{
+		moment->day = held.small.days;
+		moment->steps = held.small.minutes * 60 * STEPS_PER_SECOND;
+	}
+	else if (value->size == sizeof(DBDATETIME))
+	{
+		moment->day = held.ticks.dtdays;
+		moment->steps = ticks_to_steps((uint32_t) held.ticks.dttime, tick_units_per_second);
+		moment->digits = 3;
+	}
+	else
+		*moment =
+		    (Moment){held.all.has_date,       held.all.has_time, held.all.has_offset, held.all.date,
+		             (int64_t) held.all.time, held.all.offset,   value->scale};
+	return moment->day >= FIRST_DAY && moment->day <= LAST_DAY && moment->steps >= 0 &&
+	       moment->steps < SECONDS_PER_DAY * STEPS_PER_SECOND && moment->digits >= 0 &&
+	       moment->digits <= STEP_DIGITS;
+}
+
+/* The seventh digit is cut, since rounding would carry the last instant of 9999 out of range. */
+bool
+moment_as_binary(Buffer *out, const Value *value)
+{
+	Moment moment;
+
+	if (!moment_read(&moment, value, 1000000))
+		return false;
+
+	int64_t days = moment.has_date ? moment.day - POSTGRES_EPOCH_DAY : 0;
+
+	if (moment.has_time)
+		buffer_add64(out, (uint64_t) (days * SECONDS_PER_DAY * 1000000 + moment.steps / 10));
+	else
+		buffer_add32(out, (uint32_t) days);
+	return true;
+}
+
+bool
+moment_as_text(Buffer *out, const Value *value)
+{
+	Moment moment;
+	struct tm local;
+
+	if (!moment_read(&moment, value, 1000))
+		return false;
+
+	time_t seconds = (moment.day - UNIX_EPOCH_DAY) * SECONDS_PER_DAY +
+	                 moment.steps / STEPS_PER_SECOND + moment.offset_minutes * 60;
+
+	if (!gmtime_r(&seconds, &local))
+		return false;
+	if (moment.has_date)
+		buffer_printf(out, "%04d-%02d-%02d%s", local.tm_year + 1900, local.tm_mon + 1,
+		              local.tm_mday, moment.has_time ? "T" : "");
+	if (moment.has_time)
+	{
+		buffer_printf(out, "%02d:%02d:%02d.%07" PRId64, local.tm_hour, local.tm_min, local.tm_sec,
+		              moment.steps % STEPS_PER_SECOND);
+		out->size -= (size_t) (STEP_DIGITS - moment.digits + (moment.digits == 0));
+	}
+	if (moment.has_offset)
+		buffer_printf(out, "%c%02d:%02d", moment.offset_minutes < 0 ? '-' : '+',
+		              abs(moment.offset_minutes) / 60, abs(moment.offset_minutes) % 60);
+	return true;
+}

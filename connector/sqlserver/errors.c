@@ -1,0 +1,166 @@
+/* Gives SQL Server's and FreeTDS's errors the SQLSTATEs that PostgreSQL has for the same things. */
+#include <stdio.h>
+
+#include "sqlserver.h"
+
+/* The server's messages up to the first severity are notices; from the second it hangs up. */
+#define NOTICE_SEVERITY 10
+#define FATAL_SEVERITY 20
+
+#define FIRST_CONVERSION_ERROR 2400
+#define LAST_CONVERSION_ERROR 2404
+#define SERVER_ERROR "58000"
+
+typedef struct ErrorKind
+{
+	const char *sqlstate;
+	int numbers[16];
+} ErrorKind;
+
+static const ErrorKind server_errors[] = {
+    /* Passing faults: Microsoft's own drivers retry most of these. */
+    {"08006", {64, 233, 997, 10053, 10054, 10060}},
+    {"40001", {3960, 3961, 41301, 41302, 41305, 41325}},
+    {"40P01", {1205}},
+    {"53000", {1204, 8645, 8651, 10928, 10929, 17809, 40501, 49918, 49919, 49920}},
+    {"53100", {1101, 1105, 9002, 40544}},
+    {"53200", {701, 802}},
+    {"55P03", {1222}},
+    {"57P01", {596, 6005, 6006}},
+    {"57P03",
+     {921, 922, 976, 983, 4221, 18401, 40020, 40143, 40166, 40197, 40540, 40613, 42108, 42109}},
+
+    {"22001", {2628, 8152}},
+    {"22003", {220, 232, 244, 248, 8115}},
+    {"22007", {241, 295}},
+    {"22008", {242, 298, 517}},
+    {"22012", {8134}},
+    {"22P02", {235, 245, 293, 8114, 8169}},
+    {"2200N", {9400, 9401, 9402, 9403, 9413, 9420, 9421, 9436, 9455}},
+    {"21000", {512}},
+    {"23502", {515}},
+    {"23000", {547}},
+    {"23505", {2601, 2627}},
+    {"25006", {3906}},
+    {"25P01", {3902, 3903}},
+    {"28000", {18452, 18470, 18486, 18487, 18488, 40615}},
+    {"28P01", {18456}},
+    {"3D000", {911, 4060}},
+    {"3F000", {2760}},
+    {"42501", {229, 230, 262, 297, 300, 916, 1088, 15247}},
+    {"42601", {102, 103, 105, 156, 319, 1033}},
+    {"42702", {209}},
+    {"42703", {207, 4104}},
+    {"42701", {2705, 8156}},
+    {"42804", {206, 257, 402, 529, 8116, 8117}},
+    {"42883", {195, 2812, 4121}},
+    {"428C9", {271, 273, 544, 8102}},
+    {"42P01", {208, 3701}},
+    {"42P02", {137}},
+    {"42P07", {2714}},
+    {"42P22", {468}},
+    {"54000", {511, 1702, 1946, 8003}},
+    {"55000", {3952}},
+    {"P0001", {50000}},
+};
+
+static bool text_altered;
+
+static const char *
+sqlstate_of(int number, int severity, const char *text)
+{
+	/* One number stands for both kinds of constraint. */
+	if (number == 547 && strstr(text, "CHECK"))
+		return "23514";
+	if (number == 547 && (strstr(text, "FOREIGN KEY") || strstr(text, "REFERENCE")))
+		return "23503";
+	for (size_t i = 0; i < lengthof(server_errors); i++)
+		for (const int *known = server_errors[i].numbers; *known; known++)
+			if (*known == number)
+				return server_errors[i].sqlstate;
+	if (number > 50000)
+		return "P0001";
+	return severity >= FATAL_SEVERITY ? "08006" : SERVER_ERROR;
+}
+
+/* A message holds its names only as text: column 'a', constraint "b". Other languages give none. */
+static void
+add_quoted_name(ErrorField field, const char *text, const char *before)
+{
+	const char *start = strstr(text, before);
+	char name[512];
+
+	if (!start)
+		return;
+	start += strlen(before);
+
+	const char *end = *start == '\'' || *start == '"' ? strchr(start + 1, *start) : NULL;
+
+	if (end)
+	{
+		snprintf(name, sizeof(name), "%.*s", (int) (end - start - 1), start + 1);
+		fail_add(field, name);
+	}
+}
+
+static int
+on_server_message(DBPROCESS *process, DBINT number, int state, int severity, char *text,
+                  char *server, char *procedure, int line)
+{
+	char origin[128];
+
+	(void) process, (void) server, (void) procedure, (void) line;
+	if (severity <= NOTICE_SEVERITY)
+		return 0;
+	if (!text)
+		text = "";
+	if (fail(sqlstate_of(number, severity, text), "%s", text))
+	{
+		snprintf(origin, sizeof(origin), "SQL Server error %d, severity %d, state %d.", number,
+		         severity, state);
+		fail_add(ERROR_FIELD_DETAIL, origin);
+		add_quoted_name(ERROR_FIELD_COLUMN, text, number == 207 ? "column name " : "column ");
+		add_quoted_name(ERROR_FIELD_CONSTRAINT, text, number == 2601 ? "index " : "constraint ");
+	}
+	else
+		fail_add(ERROR_FIELD_DETAIL, text);
+	if (severity >= FATAL_SEVERITY)
+		fail_for_good();
+	return 0;
+}
+
+static int
+on_library_error(DBPROCESS *process, int severity, int number, int system_error, char *text,
+                 char *system_text)
+{
+	bool has_cause = system_error > 0 && system_text;
+
+	(void) process, (void) severity;
+	if (number >= FIRST_CONVERSION_ERROR && number <= LAST_CONVERSION_ERROR)
+		text_altered = true;
+	else if (number != SYBESMSG)
+	{
+		/* After an error of the server's, these only say that the call failed. */
+		if (fail("08006", "%s%s%s", text, has_cause ? ": " : "", has_cause ? system_text : ""))
+			fail_for_good();
+	}
+
+	/* Any other answer can make db-lib call exit(). */
+	return INT_CANCEL;
+}
+
+void
+sqlserver_catch_errors(void)
+{
+	dberrhandle(on_library_error);
+	dbmsghandle(on_server_message);
+}
+
+bool
+sqlserver_text_was_altered(void)
+{
+	bool altered = text_altered;
+
+	text_altered = false;
+	return altered;
+}

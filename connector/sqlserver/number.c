@@ -1,0 +1,218 @@
+/* Integers, floats, decimals and money. */
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include <sybdb.h>
+
+#include "value.h"
+
+#define MAX_PRECISION 38
+#define MONEY_SCALE 4
+
+/* PostgreSQL's numeric is in base 10,000. 128 bits, times 1,000 at most, make 11 such digits. */
+#define BASE 10000
+#define BASE_DIGITS 4
+#define MAX_GROUPS 12
+#define NUMERIC_NEGATIVE 0x4000
+
+typedef struct Decimal
+{
+	bool negative;
+	int scale;
+	int fraction_groups;
+	int ngroups;
+	unsigned groups[MAX_GROUPS]; /* lowest first, with the point between two of them */
+} Decimal;
+
+/* Only tinyint has no sign. */
+static int64_t
+read_integer(const unsigned char *bytes, size_t size)
+{
+	union
+	{
+		uint8_t one;
+		int16_t two;
+		int32_t four;
+		int64_t eight;
+	} number = {0};
+
+	memcpy(&number, bytes, size);
+	return size == 1 ? number.one : size == 2 ? number.two : size == 4 ? number.four : number.eight;
+}
+
+/* A float's binary form is its bits, so this serves for floats too. */
+bool
+integer_as_binary(Buffer *out, const Value *value)
+{
+	int64_t number = read_integer(value->bytes, value->size);
+
+	if (value->size == 8)
+		buffer_add64(out, (uint64_t) number);
+	else if (value->size == 4)
+		buffer_add32(out, (uint32_t) number);
+	else
+		buffer_add16(out, (unsigned) number);
+	return true;
+}
+
+bool
+integer_as_text(Buffer *out, const Value *value)
+{
+	buffer_printf(out, "%" PRId64, read_integer(value->bytes, value->size));
+	return true;
+}
+
+/* With as few digits as read back to the same value. */
+bool
+float_as_text(Buffer *out, const Value *value)
+{
+	bool is_real = value->size == sizeof(float);
+	size_t start = out->size;
+	float real = 0;
+	double number = 0;
+
+	memcpy(is_real ? (void *) &real : &number, value->bytes, value->size);
+	if (is_real)
+		number = real;
+	for (int digits = is_real ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++)
+	{
+		out->size = start;
+		buffer_printf(out, "%.*g", digits, number);
+		if (is_real ? strtof(out->data + start, NULL) == real
+		            : strtod(out->data + start, NULL) == number)
+			break;
+	}
+	return true;
+}
+
+/* The magnitude is four 32-bit words, highest first, and is used up. */
+static void
+decimal_make(Decimal *decimal, bool negative, uint32_t *words, int scale)
+{
+	static const unsigned shifts[BASE_DIGITS] = {1, 1000, 100, 10};
+	unsigned carry = 0;
+	int first = 0;
+
+	*decimal = (Decimal){.scale = scale};
+	decimal->fraction_groups = (scale + BASE_DIGITS - 1) / BASE_DIGITS;
+	for (;;)
+	{
+		uint64_t rest = 0;
+
+		while (first < 4 && words[first] == 0)
+			first++;
+		if (first == 4 && carry == 0)
+			break;
+		for (int i = first; i < 4; i++)
+		{
+			rest = rest << 32 | words[i];
+			words[i] = (uint32_t) (rest / BASE);
+			rest %= BASE;
+		}
+		carry += (unsigned) rest * shifts[scale % BASE_DIGITS];
+		decimal->groups[decimal->ngroups++] = carry % BASE;
+		carry /= BASE;
+	}
+	decimal->negative = negative && decimal->ngroups > 0;
+}
+
+static bool
+decimal_read(Decimal *decimal, const Value *value)
+{
+	DBNUMERIC numeric;
+	unsigned char magnitude[16] = {0};
+	uint32_t words[4];
+
+	memcpy(&numeric, value->bytes, sizeof(numeric));
+	if (numeric.precision < 1 || numeric.precision > MAX_PRECISION ||
+	    numeric.scale > numeric.precision)
+		return false;
+
+	/* After the sign come as many bytes as the precision needs, at 3.322 bits a digit. */
+	size_t size = ((size_t) numeric.precision * 3322 + 7999) / 8000;
+
+	memcpy(magnitude + sizeof(magnitude) - size, numeric.array + 1, size);
+	for (int i = 0; i < 4; i++)
+		words[i] = wire_get32(magnitude + 4 * i);
+	decimal_make(decimal, numeric.array[0] != 0, words, numeric.scale);
+	return true;
+}
+
+/* A count of ten-thousandths. In money, the high 32 bits come first on any machine. */
+static void
+money_read(Decimal *decimal, const Value *value)
+{
+	int64_t count = read_integer(value->bytes, 4);
+
+	if (value->size == sizeof(DBMONEY))
+		count = (int64_t) ((uint64_t) count << 32 | (uint32_t) read_integer(value->bytes + 4, 4));
+
+	uint64_t magnitude = count < 0 ? -(uint64_t) count : (uint64_t) count;
+	uint32_t words[4] = {0, 0, (uint32_t) (magnitude >> 32), (uint32_t) magnitude};
+
+	decimal_make(decimal, count < 0, words, MONEY_SCALE);
+}
+
+static bool
+add_binary(Buffer *out, const Decimal *decimal)
+{
+	int lowest = 0;
+
+	while (lowest < decimal->ngroups && decimal->groups[lowest] == 0)
+		lowest++;
+	buffer_add16(out, (unsigned) (decimal->ngroups - lowest));
+	buffer_add16(out, decimal->ngroups ? decimal->ngroups - decimal->fraction_groups - 1 : 0);
+	buffer_add16(out, decimal->negative ? NUMERIC_NEGATIVE : 0);
+	buffer_add16(out, (unsigned) decimal->scale);
+	for (int i = decimal->ngroups - 1; i >= lowest; i--)
+		buffer_add16(out, decimal->groups[i]);
+	return true;
+}
+
+static bool
+add_text(Buffer *out, const Decimal *decimal)
+{
+	int point = decimal->fraction_groups;
+	int highest = decimal->ngroups > point ? decimal->ngroups - 1 : point;
+
+	buffer_printf(out, "%s%u", decimal->negative ? "-" : "", decimal->groups[highest]);
+	for (int i = highest - 1; i >= 0; i--)
+		buffer_printf(out, "%s%04u", i == point - 1 ? "." : "", decimal->groups[i]);
+	out->size -= (size_t) (point * BASE_DIGITS - decimal->scale);
+	return true;
+}
+
+bool
+decimal_as_binary(Buffer *out, const Value *value)
+{
+	Decimal decimal;
+
+	return decimal_read(&decimal, value) && add_binary(out, &decimal);
+}
+
+bool
+decimal_as_text(Buffer *out, const Value *value)
+{
+	Decimal decimal;
+
+	return decimal_read(&decimal, value) && add_text(out, &decimal);
+}
+
+bool
+money_as_binary(Buffer *out, const Value *value)
+{
+	Decimal decimal;
+
+	money_read(&decimal, value);
+	return add_binary(out, &decimal);
+}
+
+bool
+money_as_text(Buffer *out, const Value *value)
+{
+	Decimal decimal;
+
+	money_read(&decimal, value);
+	return add_text(out, &decimal);
+}

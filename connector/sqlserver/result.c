@@ -1,0 +1,179 @@
+/* Reads what the server answers. */
+#include <stdlib.h>
+
+#include "../channel.h"
+#include "sqlserver.h"
+#include "value.h"
+
+/* db-lib cannot say whether a failure was one statement's or the stream's, which never ends. */
+#define MAX_FAILED_STATEMENTS 1000
+
+#define NUMERIC_TYPMOD(precision, scale) (((precision) << 16 | (scale)) + 4)
+
+typedef struct Column
+{
+	const ValueCodec *codec;
+	bool binary;
+	int scale;
+} Column;
+
+typedef struct Result
+{
+	DBPROCESS *process;
+	int ncolumns;
+	Column *columns;
+} Result;
+
+static int
+typmod_of(int tds_type, const DBTYPEINFO *info)
+{
+	switch (tds_type)
+	{
+		case SYBDECIMAL:
+		case SYBNUMERIC:
+			return NUMERIC_TYPMOD(info->precision, info->scale);
+		case SYBMONEY:
+			return NUMERIC_TYPMOD(19, 4);
+		case SYBMONEY4:
+			return NUMERIC_TYPMOD(10, 4);
+		default:
+			return -1;
+	}
+}
+
+static void
+describe(Result *result, const char *formats)
+{
+	Buffer payload = {0};
+
+	result->ncolumns = dbnumcols(result->process);
+	result->columns = allocate(sizeof(Column) * (size_t) result->ncolumns);
+	buffer_add32(&payload, (uint32_t) result->ncolumns);
+	for (int i = 0; i < result->ncolumns; i++)
+	{
+		int tds_type = dbcoltype(result->process, i + 1);
+		const DBTYPEINFO *info = dbcoltypeinfo(result->process, i + 1);
+		Column *column = &result->columns[i];
+
+		*column = (Column){value_codec(tds_type), *formats == WIRE_FORMAT_BINARY, info->scale};
+		if (formats[1])
+			formats++;
+		buffer_add_string(&payload, dbcolname(result->process, i + 1));
+		buffer_add32(&payload, column->codec ? column->codec->type : VALUE_TEXT);
+		buffer_add32(&payload, (uint32_t) typmod_of(tds_type, info));
+	}
+	channel_send(FRAME_COLUMNS, &payload);
+}
+
+/*
+ * For the rare alteration that iconv.c does not prevent. FreeTDS does not say which value it was,
+ * so all the row's text is marked.
+ */
+static void
+add_doubtful_text(Buffer *row, const Column *column, const Value *value)
+{
+	Buffer marked = {0};
+
+	buffer_add8(&marked, WIRE_INVALID_TEXT);
+	buffer_add(&marked, value->bytes, value->size);
+	value_add_field(row, column->codec, true,
+	                &(Value){.bytes = (unsigned char *) marked.data, .size = marked.size});
+	buffer_free(&marked);
+}
+
+static bool
+add_field(Buffer *row, const Result *result, int index, bool altered)
+{
+	const Column *column = &result->columns[index];
+	Value value = {.bytes = dbdata(result->process, index + 1), .scale = column->scale};
+
+	if (!value.bytes)
+	{
+		buffer_add32(row, UINT32_MAX);
+		return true;
+	}
+	if (!column->codec)
+	{
+		if (fail("0A000", "column \"%s\" has a type that FreeTDS cannot decode",
+		         dbcolname(result->process, index + 1)))
+			fail_add(ERROR_FIELD_HINT, "Cast it to nvarchar(max) in the query.");
+		return false;
+	}
+	value.size = (size_t) dbdatlen(result->process, index + 1);
+	if (!row_size_allowed(row->size + value.size))
+		return false;
+	if (altered && column->codec->type == VALUE_TEXT)
+		add_doubtful_text(row, column, &value);
+	else if (!value_add_field(row, column->codec, column->binary, &value))
+	{
+		fail("08P01", "the server sent an impossible value for column \"%s\"",
+		     dbcolname(result->process, index + 1));
+		return false;
+	}
+	return true;
+}
+
+static bool
+send_row(const Result *result)
+{
+	static Buffer row;
+	bool altered = sqlserver_text_was_altered();
+
+	row.size = 0;
+	buffer_add16(&row, (unsigned) result->ncolumns);
+	for (int i = 0; i < result->ncolumns; i++)
+		if (!add_field(&row, result, i, altered))
+			return false;
+	if (!row_size_allowed(row.size))
+		return false;
+	channel_send_row(&row);
+	return true;
+}
+
+/* Returns false if the rest of the answer cannot be read. */
+static bool
+read_rows(const Result *result, bool wanted)
+{
+	STATUS status;
+
+	while ((status = dbnextrow(result->process)) == REG_ROW)
+		if (wanted && !failed() && !send_row(result))
+			return false;
+	return status == NO_MORE_ROWS;
+}
+
+int64_t
+sqlserver_read_results(DBPROCESS *process, const char *formats)
+{
+	Result result = {.process = process};
+	int64_t affected = 0;
+	int failures = dbsqlok(process) == SUCCEED ? 0 : 1;
+	bool readable = true;
+	RETCODE status;
+
+	while (readable && (status = dbresults(process)) != NO_MORE_RESULTS)
+	{
+		if (status != SUCCEED)
+		{
+			readable = failed() && !dbdead(process) && ++failures < MAX_FAILED_STATEMENTS;
+			continue;
+		}
+
+		bool wanted = !result.columns && !failed() && dbnumcols(process) > 0;
+
+		if (wanted)
+			describe(&result, formats);
+		readable = read_rows(&result, wanted);
+		if (dbcount(process) >= 0)
+			affected = dbcount(process);
+	}
+	if (readable && dbcount(process) >= 0)
+		affected = dbcount(process);
+	if (!readable || dbdead(process) || (failures > 0 && !failed()))
+	{
+		fail("08006", "the server's answer was cut short or garbled");
+		fail_for_good();
+	}
+	free(result.columns);
+	return affected;
+}

@@ -1,0 +1,23 @@
+/* The parts of the SQL Server driver, which runs on FreeTDS's db-lib. */
+#ifndef TIDEMARK_SQLSERVER_H
+#define TIDEMARK_SQLSERVER_H
+
+#include <sybdb.h>
+
+#include "../driver.h"
+
+/* Connects, or fails and returns NULL. */
+extern DBPROCESS *sqlserver_login(const ConnectionOptions *options, int flags);
+
+/* Makes db-lib's errors and the server's into failures. Call before anything else in db-lib. */
+extern void sqlserver_catch_errors(void);
+
+/* Whether FreeTDS has said, since the last call, that it replaced or dropped a character. */
+extern bool sqlserver_text_was_altered(void);
+
+/* Reads the whole answer to what was just sent, and passes on its first result. */
+extern int64_t sqlserver_read_results(DBPROCESS *process, const char *formats);
+
+extern int64_t sqlserver_bulk_load(DBPROCESS *process, const Load *load);
+
+#endif

@@ -1,0 +1,251 @@
+/* Finds a connection in the catalog, and checks who may use it. */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "commands/defrem.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "connection/connection.h"
+#include "connection/settings.h"
+
+char *
+to_utf8(const char *text)
+{
+	return text ? pg_server_to_any(text, (int) strlen(text), PG_UTF8) : NULL;
+}
+
+char *
+from_utf8(const char *text, size_t size)
+{
+	char *converted = pg_any_to_server(text, (int) size, PG_UTF8);
+
+	return converted == text ? pnstrdup(text, size) : converted;
+}
+
+static void
+hide_statement(void *argument pg_attribute_unused())
+{
+	errhidestmt(true);
+	errhidecontext(true);
+}
+
+void
+connection_hide_statement(ErrorContextCallback *callback)
+{
+	*callback = (ErrorContextCallback){.previous = error_context_stack, .callback = hide_statement};
+	error_context_stack = callback;
+}
+
+void
+connection_refuse(const char *name, const Refusal *refusal)
+{
+	static const int codes[] = {[REFUSED_AS_INVALID] = ERRCODE_INVALID_PARAMETER_VALUE,
+	                            [REFUSED_AS_UNSUPPORTED] = ERRCODE_FEATURE_NOT_SUPPORTED,
+	                            [REFUSED_AS_TOO_LONG] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+	                            [REFUSED_TO_ROLE] = ERRCODE_INSUFFICIENT_PRIVILEGE};
+	char *clause = pnstrdup(refusal->reason, strlen(refusal->reason) - 1);
+
+	clause[0] = (char) pg_ascii_tolower((unsigned char) clause[0]);
+	ereport(ERROR, (errcode(codes[refusal->kind]),
+	                name ? errmsg("connection \"%s\": %s", name, clause) : errmsg("%s", clause),
+	                refusal->hint ? errhint("%s", refusal->hint) : 0));
+}
+
+static char *
+option_names(bool is_secret)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (OptionId id = 0; id < OPTION_COUNT; id++)
+		if (((connection_option_specs[id].flags & IS_SECRET) != 0) == is_secret)
+			appendStringInfo(&names, "%s%s", names.len ? ", " : "",
+			                 connection_option_specs[id].name);
+	return names.data;
+}
+
+void
+connection_read_options(ConnectionOptions *options, const List *list, bool is_secret)
+{
+	ListCell *cell;
+
+	foreach (cell, list)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		OptionId id = option_named(option->defname);
+
+		if (id == OPTION_COUNT ||
+		    ((connection_option_specs[id].flags & IS_SECRET) != 0) != is_secret)
+			ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+			                errmsg("\"%s\" is not an option of a connection's %s", option->defname,
+			                       is_secret ? "user mapping" : "server"),
+			                errhint("Its options are: %s.", option_names(is_secret))));
+		options->value[id] = to_utf8(defGetString(option));
+	}
+}
+
+ForeignServer *
+connection_find(const char *name)
+{
+	/* A longer name would be cut, and find another connection. */
+	ForeignServer *server = strlen(name) < NAMEDATALEN ? GetForeignServerByName(name, true) : NULL;
+
+	if (!server)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+		                errmsg("connection \"%s\" does not exist", name),
+		                errhint("Make it with tidemark.create_connection().")));
+
+	/* Another wrapper's secrets were not entrusted to us. */
+	if (server->fdwid != get_foreign_data_wrapper_oid(WRAPPER_NAME, false))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		                errmsg("foreign server \"%s\" is not a tidemark connection", name),
+		                errhint("Make one with tidemark.create_connection().")));
+	return server;
+}
+
+static ForeignServer *
+find_usable(const char *name, Oid role)
+{
+	ForeignServer *server = connection_find(name);
+
+	if (object_aclcheck(ForeignServerRelationId, server->serverid, role, ACL_USAGE) != ACLCHECK_OK)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		                errmsg("permission denied for connection \"%s\"", name),
+		                errhint("Its owner can GRANT USAGE ON FOREIGN SERVER %s TO %s.",
+		                        quote_identifier(name),
+		                        quote_identifier(GetUserNameFromId(role, false)))));
+	return server;
+}
+
+static ServerKind
+kind_of(const ConnectionOptions *options)
+{
+	if (option_is(options, OPTION_DRIVER, DRIVER_HTTP))
+		return SERVER_HTTP;
+	return option_is(options, OPTION_DRIVER, DRIVER_SQLSERVER) ? SERVER_SQLSERVER
+	                                                           : SERVER_POSTGRESQL;
+}
+
+ServerKind
+connection_kind(const char *connection, Oid role)
+{
+	ConnectionOptions options = {0};
+
+	if (!connection)
+		return SERVER_POSTGRESQL;
+
+	/* Makes drop_connection wait, and so see the job that is being made with this connection. */
+	LockDatabaseObject(ForeignServerRelationId, find_usable(connection, role)->serverid, 0,
+	                   AccessShareLock);
+	connection_read_options(&options, connection_find(connection)->options, false);
+	return kind_of(&options);
+}
+
+/* The first line, as an editor or a secret store leaves it. */
+static char *
+read_password_file(const char *name, const char *path)
+{
+	char *line = palloc0(MAX_URL_SIZE + 2);
+	FILE *file = AllocateFile(path, "r");
+
+	if (!file || (!fgets(line, MAX_URL_SIZE + 2, file) && ferror(file)))
+		ereport(ERROR,
+		        (errcode_for_file_access(),
+		         errmsg("connection \"%s\": could not read password_file \"%s\": %m", name, path)));
+	FreeFile(file);
+	line[strcspn(line, "\r\n")] = '\0';
+	return line;
+}
+
+/* At each use, so that a changed secret takes effect without SQL. */
+static void
+fetch_password(Connection *connection)
+{
+	const char **value = connection->options.value;
+	const char *path = value[OPTION_PASSWORD_FILE];
+	const char *variable = value[OPTION_PASSWORD_ENV];
+
+	if (!path && !variable)
+		return;
+	value[OPTION_PASSWORD] = path ? read_password_file(connection->name, path) : getenv(variable);
+	if (!value[OPTION_PASSWORD] || !value[OPTION_PASSWORD][0])
+		ereport(ERROR,
+		        (errcode(ERRCODE_INVALID_PASSWORD),
+		         errmsg("connection \"%s\": %s \"%s\" holds no password", connection->name,
+		                path ? "password_file" : "password_env", path ? path : variable),
+		         path ? 0 : errhint("Set it in the environment that PostgreSQL starts in.")));
+	value[OPTION_PASSWORD_FILE] = value[OPTION_PASSWORD_ENV] = NULL;
+}
+
+/* Fills in a timeout that the connection leaves to the settings. Returns it in milliseconds. */
+static int
+resolve_timeout(ConnectionOptions *options, OptionId id, int unit_ms, int setting_ms)
+{
+	if (options->value[id])
+		return option_number(options, id, 0) * unit_ms;
+	options->value[id] = psprintf("%d", setting_ms / unit_ms + (setting_ms % unit_ms != 0));
+	return setting_ms;
+}
+
+/* libpq tries its hosts in turn, and each gets the whole time. */
+static int
+time_for_all_hosts(const char *hosts, int timeout_ms)
+{
+	int64 total = timeout_ms;
+
+	for (; hosts && *hosts; hosts++)
+		if (*hosts == ',')
+			total += timeout_ms;
+	return (int) Min(total, INT_MAX);
+}
+
+static void
+check(const Connection *connection, bool superuser)
+{
+	Refusal refusal;
+
+	if (!options_check_all(&connection->options, superuser, &refusal))
+		connection_refuse(connection->name, &refusal);
+}
+
+Connection *
+connection_load(const char *name)
+{
+	ForeignServer *server = find_usable(name, GetUserId());
+	Connection *connection = palloc0(sizeof(Connection));
+	ConnectionOptions *options = &connection->options;
+
+	/* The owner decides where a connection leads, so the owner's rights are the ones that count. */
+	bool superuser = superuser_arg(server->owner);
+
+	connection->name = server->servername;
+	connection_read_options(options, server->options, false);
+	if (SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid),
+	                          ObjectIdGetDatum(server->serverid)))
+		connection_read_options(options, GetUserMapping(InvalidOid, server->serverid)->options,
+		                        true);
+
+	/* Only a superuser can set this, so a role's connection gains nothing by REASSIGN OWNED. */
+	connection->confined = !superuser || !option_is(options, OPTION_SERVER_IDENTITY, "true");
+	options->value[OPTION_SERVER_IDENTITY] = NULL;
+
+	check(connection, superuser);
+	fetch_password(connection);
+	check(connection, superuser);
+
+	connection->kind = kind_of(options);
+	connection->connect_timeout_ms = time_for_all_hosts(
+	    options->value[OPTION_HOST],
+	    resolve_timeout(options, OPTION_CONNECT_TIMEOUT, 1000, connection_connect_timeout));
+	connection->io_timeout_ms =
+	    resolve_timeout(options, OPTION_IO_TIMEOUT, 1000, connection_io_timeout);
+	resolve_timeout(options, OPTION_LOCK_TIMEOUT, 1, connection_lock_timeout);
+	return connection;
+}

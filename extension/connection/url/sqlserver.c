@@ -1,0 +1,326 @@
+/* SQL Server's JDBC URLs and ADO.NET strings, which differ in quoting and share most keys. */
+#include "parser.h"
+
+#define QUOTING_HINT "Give the password as the password argument, where it needs no quoting."
+#define CA_HINT "Name the certificate authority as a PEM file, with the ca_file argument."
+#define LOGIN_HINT "Log in with a SQL login, or as DOMAIN\\user with its password."
+
+/* Keys that mean something only together with others. */
+typedef struct Reading
+{
+	ParsedUrl *url;
+	bool jdbc;
+	const char *domain;
+	const char *certificate_name;
+	const char *trust_store;
+	bool trust_store_is_pem;
+	bool ntlm;
+} Reading;
+
+typedef struct Key
+{
+	const char *names;
+	OptionId option;
+} Key;
+
+static const Key plain_keys[] = {
+    {"databaseName, database, initial catalog", OPTION_DBNAME},
+    {"user, userName, user id, uid", OPTION_USER},
+    {"password, pwd", OPTION_PASSWORD},
+    {"instanceName", OPTION_INSTANCE},
+    {"portNumber", OPTION_PORT},
+    {"applicationName, app", OPTION_APPLICATION_NAME},
+    {"loginTimeout, connect timeout, connection timeout, timeout", OPTION_CONNECT_TIMEOUT},
+    {"serverSpn", OPTION_SERVER_SPN},
+    {"caFile, sslrootcert, serverCertificate", OPTION_CA_FILE},
+};
+
+/* In JDBC, -1 is the driver's default. */
+static const Key defaultable_keys[] = {
+    {"queryTimeout, command timeout", OPTION_IO_TIMEOUT},
+    {"lockTimeout", OPTION_LOCK_TIMEOUT},
+    {"packetSize", OPTION_PACKET_SIZE},
+};
+
+typedef struct SecurityKey
+{
+	const char *name;
+	const char *honoured; /* the values that ask for nothing more than we do */
+	const char *hint;
+} SecurityKey;
+
+static const SecurityKey security_keys[] = {
+    {"authentication", "NotSpecified, SqlPassword", LOGIN_HINT},
+    {"accessToken", "", LOGIN_HINT},
+    {"accessTokenCallbackClass", "", LOGIN_HINT},
+    {"aadSecurePrincipalId", "", LOGIN_HINT},
+    {"aadSecurePrincipalSecret", "", LOGIN_HINT},
+    {"msiClientId", "", LOGIN_HINT},
+    {"gsscredential", "", LOGIN_HINT},
+    {"jaasConfigurationName", "", LOGIN_HINT},
+    {"realm", "", LOGIN_HINT},
+    {"clientCertificate", "", LOGIN_HINT},
+    {"clientKey", "", LOGIN_HINT},
+    {"clientKeyPassword", "", LOGIN_HINT},
+    {"trustManagerClass", "", CA_HINT},
+    {"trustManagerConstructorArg", "", CA_HINT},
+    {"socketFactoryClass", "", NULL},
+    {"sslProtocol", "TLS", "Restrict the versions of TLS on the server."},
+    {"fips", "false", NULL},
+    {"columnEncryptionSetting", "Disabled", "Always Encrypted is not supported."},
+    {"keyStoreAuthentication", "", "Always Encrypted is not supported."},
+    {"enclaveAttestationUrl", "", "Always Encrypted is not supported."},
+    {"attestation protocol", "NotSpecified", "Always Encrypted is not supported."},
+    {"AttachDbFilename", "", NULL},
+    {"user instance", "false, no", NULL},
+    {"network library", "dbmssocn", "Only TCP is supported."},
+};
+
+/* ADO.NET refuses unknown keys. These are known, and tune only Microsoft's driver. */
+static const char ado_tuning_keys[] =
+    "asynchronous processing, async, connect retry count, connect retry interval, "
+    "connection lifetime, connection reset, current language, language, enlist, failover partner, "
+    "ip address preference, load balance timeout, max pool size, min pool size, "
+    "multiple active result sets, multi subnet failover, persist security info, "
+    "pool blocking period, pooling, provider, replication, transaction binding, "
+    "transparent network ip resolution, type system version, workstation id, wsid";
+
+#define each(item, table) for (item = table; item < table + sizeof(table) / sizeof(*table); item++)
+
+static bool
+set_boolean(ParsedUrl *url, OptionId id, const char *name, const char *value)
+{
+	if (url_word_in(value, "true, yes, mandatory, sspi"))
+		return url_set(url, id, "true");
+	if (url_word_in(value, "false, no, optional"))
+		return url_set(url, id, "false");
+	return url_malformed(url, NULL, "Option \"%s\" must be true or false.", name);
+}
+
+/* JDBC counts milliseconds. The seconds are shorter, so they fit in the same place. */
+static bool
+set_socket_timeout(ParsedUrl *url, char *value)
+{
+	size_t digits = strspn(value, "0123456789");
+
+	if (digits == 0 || value[digits] != '\0')
+		return url_malformed(url, NULL, "Option \"socketTimeout\" must be a whole number.");
+	if (digits > 3)
+		value[digits - 3] = '\0';
+	else if (value[strspn(value, "0")] != '\0')
+		strcpy(value, "1");
+	return url_set(url, OPTION_IO_TIMEOUT, value);
+}
+
+/* host[\instance][,port] in ADO.NET; in JDBC's own place for it, a colon comes before the port. */
+static bool
+set_server(ParsedUrl *url, char *server, char before_port)
+{
+	char *port = url_split(server, before_port);
+	char *instance = url_split(server, '\\');
+
+	if (port && !instance)
+		instance = url_split(port, '\\');
+	if (port)
+		url_set(url, OPTION_PORT, url_trim(port));
+	if (instance)
+		url_set(url, OPTION_INSTANCE, url_trim(instance));
+	server = url_trim(server);
+	if (strncasecmp(server, "tcp:", 4) == 0)
+		server = url_trim(server + 4);
+	if (strncasecmp(server, "np:", 3) == 0 || strncasecmp(server, "lpc:", 4) == 0 ||
+	    strncasecmp(server, "admin:", 6) == 0 || strcasecmp(server, "(localdb)") == 0)
+		return url_malformed(url, NULL, "The server can be reached only over TCP.");
+	if (server[0] == '[' && server[strlen(server) - 1] == ']')
+		url_split(++server, ']');
+	return url_set(url, OPTION_HOST, url_word_in(server, "., (local)") ? "localhost" : server);
+}
+
+static bool
+set_other_key(Reading *reading, const char *key, const char *value)
+{
+	const SecurityKey *security;
+
+	if (url_word_in(key, "domain, domainName"))
+		reading->domain = *value ? value : NULL;
+	else if (url_word_in(key, "hostNameInCertificate"))
+		reading->certificate_name = *value ? value : NULL;
+	else if (url_word_in(key, "trustStore"))
+		reading->trust_store = *value ? value : NULL;
+	else if (url_word_in(key, "trustStoreType"))
+		reading->trust_store_is_pem = url_word_in(value, "PEM");
+	else if (url_word_in(key, "authenticationScheme"))
+		reading->ntlm = url_word_in(value, "NTLM");
+	else
+	{
+		each(security, security_keys) if (url_word_in(key, security->name)) return !*value ||
+		    url_word_in(value, security->honoured) ||
+		    url_unsupported(reading->url, security->name, security->hint);
+		return reading->jdbc || url_word_in(key, ado_tuning_keys) ||
+		       url_unknown_key(reading->url, key);
+	}
+	return true;
+}
+
+static bool
+set_key(Reading *reading, const char *key, char *value)
+{
+	ParsedUrl *url = reading->url;
+	const Key *known;
+
+	each(known, plain_keys) if (url_word_in(key, known->names)) return url_set(url, known->option,
+	                                                                           value);
+	each(known, defaultable_keys) if (url_word_in(key, known->names)) return url_set(
+	    url, known->option, strcmp(value, "-1") == 0 ? NULL : value);
+
+	if (url_word_in(key, "serverName, server, data source, address, addr, network address"))
+		return set_server(url, value, ',');
+
+	/* With Server=, this key marks a string for another database than SQL Server. */
+	if (reading->jdbc && url_word_in(key, "port"))
+		return url_set(url, OPTION_PORT, value);
+	if (url_word_in(key, "socketTimeout"))
+		return set_socket_timeout(url, value);
+	if (url_word_in(key, "encrypt") && url_word_in(value, "strict"))
+		return url_unsupported(url, "encrypt=strict",
+		                       "Use encrypt=true, which also checks the certificate.");
+	if (url_word_in(key, "encrypt"))
+		return set_boolean(url, OPTION_ENCRYPT, "encrypt", value);
+	if (url_word_in(key, "trustServerCertificate"))
+		return set_boolean(url, OPTION_TRUST_SERVER_CERTIFICATE, "trustServerCertificate", value);
+	if (url_word_in(key, "integratedSecurity, trusted connection"))
+		return set_boolean(url, OPTION_INTEGRATED_SECURITY, "integratedSecurity", value);
+	if (url_word_in(key, "applicationIntent"))
+		return url_set(url, OPTION_READ_ONLY_INTENT, url_word_in(value, "ReadOnly") ? "true" : "");
+	return set_other_key(reading, key, value);
+}
+
+/* FreeTDS checks the host's own name, which is at least as strict as a pattern that covers it. */
+static bool
+name_covers_host(const char *name, const char *host)
+{
+	if (strncmp(name, "*.", 2) == 0 && strchr(host, '.'))
+		return strcasecmp(name + 1, strchr(host, '.')) == 0;
+	return strcasecmp(name, host) == 0;
+}
+
+static bool
+finish_tls(const Reading *reading)
+{
+	ParsedUrl *url = reading->url;
+	const char *host = url->options.value[OPTION_HOST];
+
+	if (option_is(&url->options, OPTION_ENCRYPT, "false") ||
+	    option_is(&url->options, OPTION_TRUST_SERVER_CERTIFICATE, "true"))
+		return true;
+	if (reading->certificate_name && host && !name_covers_host(reading->certificate_name, host))
+		return url_unsupported(url, "hostNameInCertificate",
+		                       "Connect by the name that is in the certificate.");
+	if (!reading->trust_store)
+		return true;
+
+	const char *extension = strrchr(reading->trust_store, '.');
+
+	if (!reading->trust_store_is_pem && !(extension && url_word_in(extension, ".pem, .crt")))
+		return url_unsupported(url, "trustStore", CA_HINT);
+	return url_set(url, OPTION_CA_FILE, reading->trust_store);
+}
+
+static bool
+finish_login(const Reading *reading)
+{
+	ParsedUrl *url = reading->url;
+	const char *user = url->options.value[OPTION_USER];
+
+	if (reading->ntlm)
+		url_set(url, OPTION_INTEGRATED_SECURITY, NULL);
+	if (!reading->domain)
+		return true;
+	if (!user)
+		return url_malformed(url, "Give the username argument as DOMAIN\\user.",
+		                     "Option \"domain\" needs a user in the same URL.");
+
+	char *qualified = url_reserve(url, strlen(reading->domain) + 1 + strlen(user));
+
+	strcpy(stpcpy(stpcpy(qualified, reading->domain), "\\"), user);
+	return url_set(url, OPTION_USER, qualified);
+}
+
+/* Unquotes in place, where a doubled closer stands for one. Returns what follows, or NULL. */
+static char *
+unquote(char *value, char closer)
+{
+	char *to = value;
+
+	for (char *from = value + 1; *from; from++)
+	{
+		if (*from == closer && *++from != closer)
+		{
+			*to = '\0';
+			return from;
+		}
+		*to++ = *from;
+	}
+	return NULL;
+}
+
+/* Takes the value at the start of *rest, and moves *rest to the next key, or to NULL. */
+static char *
+take_value(char **rest, bool jdbc)
+{
+	char *value = *rest + strspn(*rest, URL_SPACES);
+
+	if (jdbc ? *value != '{' : *value != '"' && *value != '\'')
+	{
+		*rest = url_split(value, ';');
+		return url_trim(value);
+	}
+
+	char *after = unquote(value, jdbc ? '}' : *value);
+
+	if (!after)
+		return NULL;
+	*rest = url_split(after, ';');
+	return *url_trim(after) ? NULL : value;
+}
+
+static bool
+read_keys(Reading *reading, char *rest)
+{
+	url_set(reading->url, OPTION_DRIVER, DRIVER_SQLSERVER);
+	while (rest && *(rest += strspn(rest, URL_SPACES ";")))
+	{
+		char *key = rest;
+
+		if (key[strcspn(key, "=;")] != '=')
+			return url_malformed(reading->url, QUOTING_HINT,
+			                     "The URL has an option with no \"=\".");
+		rest = url_split(key, '=');
+
+		char *value = take_value(&rest, reading->jdbc);
+
+		if (!value)
+			return url_malformed(reading->url, QUOTING_HINT, "The URL has a badly quoted value.");
+		if (!set_key(reading, url_trim(key), value))
+			return false;
+	}
+	return finish_tls(reading) && finish_login(reading);
+}
+
+bool
+url_parse_jdbc_sqlserver(ParsedUrl *url, char *text)
+{
+	char *keys = url_split(text, ';');
+
+	if (strpbrk(text, "/?@=,"))
+		return url_malformed(
+		    url, "Write jdbc:sqlserver://host:port;databaseName=name.",
+		    "Only a host, an instance and a port may come before the first \";\".");
+	return set_server(url, text, ':') && read_keys(&(Reading){.url = url, .jdbc = true}, keys);
+}
+
+bool
+url_parse_ado(ParsedUrl *url, char *text)
+{
+	return read_keys(&(Reading){.url = url}, text);
+}

@@ -1,0 +1,194 @@
+/* Tells the forms apart, and holds what their parsers share. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "parser.h"
+
+#define MAX_NAMED_KEY 40
+
+bool
+url_refuse(Refusal *refusal, RefusalKind kind, const char *hint, const char *format, ...)
+{
+	va_list arguments;
+
+	refusal->kind = kind;
+	refusal->hint = hint;
+	va_start(arguments, format);
+	vsnprintf(refusal->reason, sizeof(refusal->reason), format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+bool
+url_unsupported(ParsedUrl *url, const char *name, const char *hint)
+{
+	return url_refuse(&url->refusal, REFUSED_AS_UNSUPPORTED, hint,
+	                  "Option \"%s\" bears on security, and cannot be honoured as given.", name);
+}
+
+bool
+url_unknown_key(ParsedUrl *url, const char *key)
+{
+	size_t plain = strspn(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_ ");
+
+	if (url->options.value[OPTION_PASSWORD] || url->options.value[OPTION_SSLPASSWORD])
+		return url_malformed(
+		    url, "Give the password as the password argument, where it needs no quoting.",
+		    "The URL has an unknown option, or a badly quoted password.");
+	if (key[plain] != '\0' || plain > MAX_NAMED_KEY)
+		return url_malformed(url, NULL, "The URL has an unknown option.");
+	return url_malformed(url, NULL, "Option \"%s\" is unknown.", key);
+}
+
+bool
+url_set(ParsedUrl *url, OptionId id, const char *value)
+{
+	url->options.value[id] = value && *value ? value : NULL;
+	return true;
+}
+
+char *
+url_reserve(ParsedUrl *url, size_t length)
+{
+	char *start = url->text + url->used;
+
+	url->used += length + 1;
+	start[0] = '\0';
+	return start;
+}
+
+char *
+url_trim(char *text)
+{
+	text += strspn(text, URL_SPACES);
+
+	size_t length = strlen(text);
+
+	while (length > 0 && strchr(URL_SPACES, text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}
+
+char *
+url_split(char *text, char separator)
+{
+	char *at = strchr(text, separator);
+
+	if (at)
+		*at++ = '\0';
+	return at;
+}
+
+/* Not tolower(), which follows the database's locale. */
+static char
+ascii_lower(char c)
+{
+	return c >= 'A' && c <= 'Z' ? (char) (c - 'A' + 'a') : c;
+}
+
+static bool
+same_word(const char *word, const char *word_end, const char *known, const char *known_end)
+{
+	for (;; word++, known++)
+	{
+		while (word < word_end && strchr(URL_SPACES "_", *word))
+			word++;
+		while (known < known_end && strchr(" _", *known))
+			known++;
+		if (word == word_end || known == known_end)
+			return word == word_end && known == known_end;
+		if (ascii_lower(*word) != ascii_lower(*known))
+			return false;
+	}
+}
+
+static bool
+span_in(const char *word, size_t length, const char *list)
+{
+	for (const char *end; *list; list = end + (*end == ','))
+	{
+		end = list + strcspn(list, ",");
+		if (same_word(word, word + length, list, end))
+			return true;
+	}
+	return false;
+}
+
+bool
+url_word_in(const char *word, const char *list)
+{
+	return span_in(word, strlen(word), list);
+}
+
+/* What follows the prefix, which may have stray spaces in it and any letter case; or NULL. */
+static char *
+after_prefix(char *text, const char *prefix)
+{
+	for (; *prefix; prefix++)
+	{
+		text += strspn(text, URL_SPACES);
+		if (ascii_lower(*text++) != *prefix)
+			return NULL;
+	}
+	return text;
+}
+
+/* libpq has none of the keys by which ADO.NET names its server. */
+static bool
+names_ado_server(const char *text)
+{
+	for (const char *key = text; *key; key += strspn(key, ";"))
+	{
+		size_t length = strcspn(key, "=;");
+
+		if (key[length] == '=' &&
+		    span_in(key, length, "server, data source, address, addr, network address"))
+			return true;
+		key += strcspn(key, ";");
+	}
+	return false;
+}
+
+static bool
+parse_http(ParsedUrl *url, const char *scheme, char *rest)
+{
+	char *address = url_reserve(url, strlen(scheme) + strlen(rest));
+
+	strcpy(stpcpy(address, scheme), url_trim(rest));
+	url_set(url, OPTION_DRIVER, DRIVER_HTTP);
+	return url_set(url, OPTION_URL, address);
+}
+
+bool
+url_parse(ParsedUrl *url, const char *text)
+{
+	char *rest;
+
+	url->options = (ConnectionOptions){0};
+	url->used = 0;
+	if (strnlen(text, MAX_URL_SIZE + 1) > MAX_URL_SIZE)
+		return url_refuse(&url->refusal, REFUSED_AS_TOO_LONG, NULL,
+		                  "The URL is over the limit of %d bytes.", MAX_URL_SIZE);
+
+	char *copy = url_trim(strcpy(url_reserve(url, strlen(text)), text));
+
+	if ((rest = after_prefix(copy, "https://")))
+		return parse_http(url, "https://", rest);
+	if ((rest = after_prefix(copy, "http://")))
+		return parse_http(url, "http://", rest);
+	if ((rest = after_prefix(copy, "jdbc:sqlserver://")))
+		return url_parse_jdbc_sqlserver(url, rest);
+	if ((rest = after_prefix(copy, "jdbc:postgresql:")))
+		return url_parse_postgresql_uri(url, rest, true);
+	if (after_prefix(copy, "postgresql://") || after_prefix(copy, "postgres://"))
+		return url_parse_postgresql_uri(url, strchr(copy, ':') + 1, false);
+	if (copy[strcspn(copy, "=:/")] != '=')
+		return url_malformed(
+		    url,
+		    "Write jdbc:sqlserver://host;databaseName=db, Server=host;Database=db, "
+		    "postgresql://host/db, jdbc:postgresql://host/db, host=h dbname=db, "
+		    "or an http(s) address.",
+		    "The URL is in none of the known forms.");
+	return names_ado_server(copy) ? url_parse_ado(url, copy)
+	                              : url_parse_postgresql_keywords(url, copy);
+}

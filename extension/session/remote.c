@@ -1,0 +1,196 @@
+/* A session on a server behind the connector. */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+#include "utils/memutils.h"
+
+#include "session/link.h"
+
+typedef enum AnswerState
+{
+	ANSWER_ENDED,
+	ANSWER_STREAMING,
+	ANSWER_FAILED
+} AnswerState;
+
+typedef struct RemoteSession
+{
+	Session session;
+	Link *link;
+	MemoryContext columns_memory;
+	int ncolumns;
+	AnswerState state;
+} RemoteSession;
+
+static void
+take_end(RemoteSession *remote, FrameType type, FrameReader *frame)
+{
+	remote->session.affected = frame_int64(frame);
+	link_expect(remote->link, type == FRAME_END && frame_finished(frame));
+	remote->state = ANSWER_ENDED;
+}
+
+static void
+take_columns(RemoteSession *remote, FrameReader *frame)
+{
+	MemoryContext outer = MemoryContextSwitchTo(remote->columns_memory);
+
+	remote->ncolumns = frame_count(frame);
+	remote->state = ANSWER_STREAMING;
+	link_expect(remote->link, remote->ncolumns <= MAX_RESULT_COLUMNS);
+	for (int i = 0; i < remote->ncolumns; i++)
+	{
+		ResultColumn *column = palloc(sizeof(ResultColumn));
+		const char *name = frame_string(frame);
+
+		link_expect(remote->link, name != NULL);
+		column->name = from_utf8(name, strlen(name));
+		column->type = (Oid) frame_int32(frame);
+		column->typmod = frame_int32(frame);
+		remote->session.columns = lappend(remote->session.columns, column);
+	}
+	link_expect(remote->link, frame_finished(frame));
+	MemoryContextSwitchTo(outer);
+}
+
+static bool
+remote_receive(Session *session, Chunk *chunk)
+{
+	RemoteSession *remote = (RemoteSession *) session;
+	FrameReader frame;
+
+	if (remote->state == ANSWER_ENDED)
+		return false;
+	if (remote->state == ANSWER_FAILED)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
+		                errmsg("connection \"%s\": the statement failed before its last row",
+		                       session->connection)));
+
+	/* Stays so if an error is raised, so that a caller who goes on never sees a clean end. */
+	remote->state = ANSWER_FAILED;
+
+	FrameType type = link_receive(remote->link, &frame);
+
+	if (type != FRAME_ROWS)
+	{
+		take_end(remote, type, &frame);
+		return false;
+	}
+	link_expect(remote->link, frame_count_rows(frame.next, frame.left, remote->ncolumns) > 0);
+	*chunk = (Chunk){frame.next, frame.left};
+	remote->state = ANSWER_STREAMING;
+	return true;
+}
+
+/* Reads past whatever the caller left of the statement before. */
+static void
+begin_request(RemoteSession *remote)
+{
+	Chunk unwanted;
+
+	while (remote->state == ANSWER_STREAMING)
+		remote_receive(&remote->session, &unwanted);
+	remote->state = ANSWER_FAILED;
+	remote->session.columns = NIL;
+	remote->session.affected = 0;
+	MemoryContextReset(remote->columns_memory);
+}
+
+static void
+remote_send(Session *session, const Statement *statement, const char *formats)
+{
+	RemoteSession *remote = (RemoteSession *) session;
+	StringInfoData request;
+	FrameReader frame;
+	ListCell *cell;
+
+	initStringInfo(&request);
+	link_add_string(&request, formats);
+	link_add_string(&request, to_utf8(statement->sql.data));
+	pq_sendint32(&request, list_length(statement->parameters));
+	foreach (cell, statement->parameters)
+		link_add_string(&request, to_utf8(lfirst(cell)));
+
+	begin_request(remote);
+	link_send(remote->link, FRAME_QUERY, request.data, request.len);
+	pfree(request.data);
+
+	FrameType type = link_receive(remote->link, &frame);
+
+	if (type == FRAME_COLUMNS)
+		take_columns(remote, &frame);
+	else
+		take_end(remote, type, &frame);
+}
+
+/* Ending the connector is the one sure way to keep a server from accepting half a load. */
+static void
+send_rows(Link *link, bool (*next)(void *, Chunk *), void *argument)
+{
+	PG_TRY();
+	{
+		Chunk chunk;
+
+		while (next(argument, &chunk))
+			if (chunk.size > 0)
+				link_send(link, FRAME_ROWS, chunk.data, chunk.size);
+	}
+	PG_CATCH();
+	{
+		child_stop(&link->child);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+static int64
+remote_load(Session *session, const char *destination, const List *type_oids,
+            bool (*next)(void *, Chunk *), void *argument)
+{
+	RemoteSession *remote = (RemoteSession *) session;
+	StringInfoData request;
+	FrameReader frame;
+	ListCell *cell;
+
+	initStringInfo(&request);
+	link_add_string(&request, to_utf8(destination));
+	pq_sendint32(&request, list_length(type_oids));
+	foreach (cell, type_oids)
+		pq_sendint32(&request, lfirst_oid(cell));
+
+	begin_request(remote);
+	link_send(remote->link, FRAME_LOAD, request.data, request.len);
+	pfree(request.data);
+	send_rows(remote->link, next, argument);
+	link_send(remote->link, FRAME_END, NULL, 0);
+	take_end(remote, link_receive(remote->link, &frame), &frame);
+	return session->affected;
+}
+
+static void
+remote_close(Session *session)
+{
+	link_close(((RemoteSession *) session)->link);
+}
+
+Session *
+remote_session_open(const char *name, SessionRole role)
+{
+	static const SessionRoutines routines = {remote_send, remote_receive, remote_load,
+	                                         remote_close};
+	Connection *connection = connection_load(name);
+
+	if (connection->kind == SERVER_HTTP)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		                errmsg("connection \"%s\" is an HTTP address, not a database", name)));
+
+	Link *link = link_open(connection, role == SESSION_READER ? OPEN_READER : 0);
+	RemoteSession *remote = MemoryContextAllocZero(link->memory, sizeof(RemoteSession));
+
+	remote->session =
+	    (Session){.routines = &routines, .kind = connection->kind, .connection = link->connection};
+	remote->link = link;
+	remote->columns_memory =
+	    AllocSetContextCreate(link->memory, "tidemark columns", ALLOCSET_SMALL_SIZES);
+	return &remote->session;
+}
