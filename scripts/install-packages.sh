@@ -76,7 +76,8 @@ for purpose; do
 		install_postgresql
 		;;
 	test)
-		install_missing git openssl python3-psycopg2 python3-pytest python3-pytest-xdist python3-tds
+		install_missing git openssl python3-psycopg2 python3-pytest python3-pytest-xdist python3-tds \
+			python3-openssl freetds-bin
 		[ -z "$major" ] || install_if_offered "postgresql-$major-cron"
 		;;
 	lint) install_missing clang-format clang-tidy flake8 mypy shellcheck ;;

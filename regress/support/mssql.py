@@ -1,0 +1,355 @@
+"""The SQL Server fixtures. They use the TDS test server (regress/tds_server), or the real server
+that TIDEMARK_TEST_MSSQL names: sqlserver://sa:password@host:1433.
+
+    def test_rows_arrive(db, ms_source):
+        ms_source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+        db.create_job("t", source="source", source_table="t", target_table="t")
+
+ms_source   an administrator's session in a fresh database that allows SNAPSHOT; `db` reaches it
+            through the connection "source", as the login ms_source.login, which may only SELECT
+            and VIEW SERVER STATE
+ms_target   likewise, through the connection "target", as a login that may write and create
+mssql       the server: mssql.create_database() makes more, and database.link(db, name) connects
+
+@pytest.mark.tds_server skips a test on a real server. Such a test may use the methods from
+MsDatabase.fault() on, and MsServer.listen().
+"""
+
+import json
+import os
+import random
+import secrets
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any, Iterable, Iterator
+from urllib.parse import unquote, urlsplit
+
+import pytds
+import pytest
+
+from .cluster import Cluster
+from .database import PASSWORD, Database
+from .installation import REPOSITORY, Installation
+from .tls import Authority
+
+REAL_SERVER = os.environ.get("TIDEMARK_TEST_MSSQL")
+WRITER = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE TABLE", "ALTER")
+
+MsError = pytds.Error
+
+
+def bracket(name: str) -> str:
+    return "[" + name.replace("]", "]]") + "]"
+
+
+class MsServer:
+    def __init__(self, host: str, port: int, user: str, password: str) -> None:
+        self.host, self.port, self.user, self.password = host, port, user, password
+        self.sessions: list[MsDatabase] = []
+        self.master = MsDatabase(self, "master")
+        self._databases: list[str] = []
+        self._logins: list[str] = []
+
+    def control(self, method: str, **arguments: Any) -> Any:
+        raise AssertionError("mark this test with @pytest.mark.tds_server")
+
+    def create_database(self, collation: str | None = None, snapshot: bool = True) -> "MsDatabase":
+        name = "tidemark_" + secrets.token_hex(4)
+        self.master.sql(f"CREATE DATABASE {name}" + (f" COLLATE {collation}" if collation else ""))
+        self._databases.append(name)
+        if snapshot:
+            # Babelfish has no such option, and always allows it.
+            with suppress(MsError):
+                self.master.sql(f"ALTER DATABASE {name} SET ALLOW_SNAPSHOT_ISOLATION ON")
+        return MsDatabase(self, name)
+
+    def create_login(self, name: str | None = None) -> str:
+        """Its password is PASSWORD. A name such as CORP\\etl logs in by NTLM."""
+        name = name or "tidemark_" + secrets.token_hex(4)
+        if "\\" in name:
+            self.master.sql(f"CREATE LOGIN {bracket(name)} FROM WINDOWS")
+            self.control("set_password", login=name, password=PASSWORD)
+        else:
+            self.master.sql(f"CREATE LOGIN {bracket(name)} WITH PASSWORD = '{PASSWORD}'")
+        self._logins.append(name)
+        return name
+
+    def clean_up(self) -> None:
+        for session in list(self.sessions):
+            if session is not self.master:
+                session.close()
+        while self._databases:
+            name = self._databases.pop()
+            with suppress(MsError):
+                self.master.sql(f"ALTER DATABASE {name} SET SINGLE_USER WITH ROLLBACK IMMEDIATE")
+            self.master.sql(f"DROP DATABASE {name}")
+        while self._logins:
+            self.master.sql(f"DROP LOGIN {bracket(self._logins.pop())}")
+
+
+class TdsServer(MsServer):
+    """The test server, on a cluster of its own. Its certificates come from `authority`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.authority = Authority(cluster.installation.new_folder())
+        dsn = f"host={cluster.folder} port={cluster.port} user=postgres dbname=postgres"
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "tds_server", dsn, PASSWORD],
+            text=True,
+            cwd=REPOSITORY / "regress",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        super().__init__(*self.listen(), "sa", PASSWORD)
+
+    def stop(self) -> None:
+        self._process.communicate(timeout=30)
+
+    def control(self, method: str, **arguments: Any) -> Any:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
+        answer = json.loads(self._process.stdout.readline() or '{"error": "it has ended"}')
+        assert "error" not in answer, f"the TDS test server: {answer['error']}"
+        return answer["result"]
+
+    def listen(
+        self,
+        encryption: str = "optional",
+        names: Iterable[str] = (),
+        instance_name: str | None = None,
+        secondary: bool = False,
+    ) -> tuple[str, int]:
+        """Another way into the same databases: a host and a port.
+
+        encryption is "optional", "required" or "unsupported". names are the certificate's, such
+        as "DNS:other"; by default localhost and the host. An instance gets a loopback address of
+        its own, since the browser's port is fixed. A secondary is read-only.
+        """
+        host = "127.0.0.1"
+        if instance_name:
+            host = "127." + ".".join(str(random.SystemRandom().randrange(1, 255)) for _ in range(3))
+        certificate, key = self.authority.issue(*(names or ("DNS:localhost", f"IP:{host}")))
+        return host, self.control(
+            "listen",
+            host=host,
+            certificate=str(certificate),
+            key=str(key),
+            encryption=encryption,
+            instance_name=instance_name,
+            secondary=secondary,
+        )
+
+    def logins(self) -> list[dict[str, Any]]:
+        """Every attempt: user, database, application, encrypted, ntlm, read_only, authenticated."""
+        return list(self.control("logins"))
+
+
+class MsDatabase:
+    """An autocommit session through python3-tds. Values follow the query and fill its %s."""
+
+    password = PASSWORD
+
+    def __init__(self, server: MsServer, name: str, user: str | None = None) -> None:
+        self.server, self.name, self.user = server, name, user
+        self.login = ""
+        self._connection: Any = None
+
+    def __enter__(self) -> "MsDatabase":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def connection(self) -> Any:
+        if self._connection is None:
+            server = self.server
+            self._connection = pytds.connect(
+                server.host,
+                self.name,
+                self.user or server.user,
+                PASSWORD if self.user else server.password,
+                port=server.port,
+                autocommit=True,
+                appname="tests",
+                timeout=170,
+                disable_connect_retry=True,
+            )
+            server.sessions.append(self)
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self.server.sessions.remove(self)
+            self._connection.close()
+            self._connection = None
+
+    def session(self, user: str | None = None) -> "MsDatabase":
+        """Another session in the same database."""
+        return MsDatabase(self.server, self.name, user or self.user)
+
+    def _execute(self, query: str, values: tuple[Any, ...]) -> tuple[list[str], list[Any], int]:
+        """Reads every result, since an error may follow the first, and keeps the last."""
+        names, rows, count = [], [], -1
+        cursor = self.connection.cursor()
+        cursor.execute(query, values or None)
+        while True:
+            if cursor.description:
+                names, rows = [column[0] for column in cursor.description], cursor.fetchall()
+            count = cursor.rowcount if cursor.rowcount >= 0 else count
+            if not cursor.nextset():
+                return names, rows, count
+
+    def sql(self, query: str, *values: Any) -> int:
+        """Runs a batch, and returns its last row count."""
+        return self._execute(query, values)[2]
+
+    def rows(self, query: str, *values: Any) -> list[tuple[Any, ...]]:
+        return self._execute(query, values)[1]
+
+    def dicts(self, query: str, *values: Any) -> list[dict[str, Any]]:
+        names, rows, _ = self._execute(query, values)
+        return [dict(zip(names, row)) for row in rows]
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.rows(query, *values)]
+
+    def row(self, query: str, *values: Any) -> tuple[Any, ...]:
+        rows = self.rows(query, *values)
+        assert len(rows) == 1, f"{len(rows)} rows instead of one from: {query}"
+        return rows[0]
+
+    def value(self, query: str, *values: Any) -> Any:
+        return self.row(query, *values)[0]
+
+    def error(self, query: str, *values: Any) -> int:
+        """Runs a batch that must fail, and returns the error's number."""
+        try:
+            self.sql(query, *values)
+        except pytds.DatabaseError as error:
+            return int(error.number)
+        raise AssertionError(f"no error from: {query}")
+
+    def url(self, port: int | None = None) -> str:
+        """A JDBC URL without credentials; `port` leads it through a proxy or another listener."""
+        return (
+            f"jdbc:sqlserver://{self.server.host}:{port or self.server.port};"
+            f"databaseName={self.name};trustServerCertificate=true"
+        )
+
+    def create_user(
+        self,
+        privileges: Iterable[str] = ("SELECT",),
+        view_server_state: bool = True,
+        name: str | None = None,
+    ) -> str:
+        """A new login with these privileges on the whole database."""
+        login = self.server.create_login(name)
+        self.sql(f"CREATE USER {bracket(login)} FOR LOGIN {bracket(login)}")
+        if privileges:
+            self.sql(f"GRANT {', '.join(privileges)} TO {bracket(login)}")
+        if view_server_state:
+            self.server.master.sql(f"GRANT VIEW SERVER STATE TO {bracket(login)}")
+        return login
+
+    def link(
+        self,
+        db: Database,
+        name: str,
+        privileges: Iterable[str] = ("SELECT",),
+        view_server_state: bool = True,
+        port: int | None = None,
+    ) -> "MsDatabase":
+        """Creates a connection from `db` to this database, as a new login."""
+        self.login = self.create_user(privileges, view_server_state)
+        db.create_connection(name, self.url(port), username=self.login, password=PASSWORD)
+        return self
+
+    def _control(self, method: str, **arguments: Any) -> Any:
+        return self.server.control(method, database=self.name, **arguments)
+
+    def fault(self, action: str, match: str = "", **details: Any) -> None:
+        """Arms a fault for the statements in which the regular expression `match` is found.
+
+        action is error, cut, short, garble, freeze or late (see engine/faults.py). It strikes
+        before the statement, or with rows=N after N rows, or with after=True once it has run.
+        skip=N lets N pass first; times=N repeats it; an error takes number= and message=.
+        The rows of a bulk load count as the statement "BULK DATA".
+        """
+        self._control("arm", action=action, match=match, **details)
+
+    @property
+    def struck(self) -> int:
+        """How many faults have struck."""
+        return int(self._control("struck"))
+
+    def release(self) -> None:
+        """Disarms all faults, and lets frozen and late statements go on."""
+        self._control("release")
+
+    def disconnect(self) -> None:
+        """Closes the connections of `login`, as a restart of the server would."""
+        self._control("disconnect", login=self.login)
+
+    def set_clock(self, offset: float = 0, zone_minutes: int = 0) -> None:
+        """Puts this database's clock `offset` seconds ahead, in a zone that far east of UTC."""
+        self._control("set_clock", offset=offset, zone_minutes=zone_minutes)
+
+    def set_rowversion(self, value: int) -> None:
+        """Sets @@DBTS, as a restore would."""
+        self._control("set_rowversion", value=value)
+
+    def log(self) -> list[dict[str, Any]]:
+        """Each batch (spid, login, sql, parameters) and error (spid, error, message), in order."""
+        return list(self._control("log"))
+
+    def statements(self) -> list[str]:
+        """The batches that `login` has sent."""
+        return [entry["sql"] for entry in self.log() if entry.get("login") == self.login]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "tds_server: needs the TDS test server, not a real one")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if REAL_SERVER and item.get_closest_marker("tds_server"):
+        pytest.skip("needs the TDS test server")
+
+
+@pytest.fixture(scope="session")
+def shared_mssql(installation: Installation) -> Iterator[MsServer]:
+    if REAL_SERVER:
+        url = urlsplit(REAL_SERVER)
+        if not (url.hostname and url.username and url.password):
+            pytest.exit(
+                "TIDEMARK_TEST_MSSQL must look like sqlserver://sa:password@host:1433", returncode=2
+            )
+        yield MsServer(
+            url.hostname or "",
+            url.port or 1433,
+            unquote(url.username or ""),
+            unquote(url.password or ""),
+        )
+        return
+    with Cluster(installation, log_min_messages="fatal", deadlock_timeout="200ms") as cluster:
+        server = TdsServer(cluster)
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def mssql(shared_mssql: MsServer) -> Iterator[MsServer]:
+    yield shared_mssql
+    shared_mssql.clean_up()
+
+
+@pytest.fixture
+def ms_source(db: Database, mssql: MsServer) -> MsDatabase:
+    return mssql.create_database().link(db, "source")
+
+
+@pytest.fixture
+def ms_target(db: Database, mssql: MsServer) -> MsDatabase:
+    return mssql.create_database().link(db, "target", WRITER)

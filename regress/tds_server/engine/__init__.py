@@ -1,0 +1,1 @@
+"""Runs statements: sessions, transactions, the catalog and the system views."""

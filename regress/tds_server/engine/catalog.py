@@ -1,0 +1,167 @@
+"""Tables, views and sequences.
+
+Each is a PostgreSQL relation under a made-up name, and its T-SQL description is that relation's
+comment. So the catalog commits and rolls back with the transaction.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..errors import SqlError, unsupported
+from ..sqltypes import SqlType, find_collation, quote
+from ..tsql.nodes import ObjectName
+from .instance import Database
+
+if TYPE_CHECKING:
+    from .session import Session
+
+ROW_ID = "row_id"
+
+
+@dataclass
+class Column:
+    id: int
+    name: str
+    type: SqlType
+    nullable: bool = True
+    identity: bool = False
+    computed: bool = False
+    default: str | None = None
+
+    @property
+    def physical(self) -> str:
+        return f"column{self.id}"
+
+
+@dataclass
+class Index:
+    id: int
+    name: str
+    kind: str
+    physical: str
+    columns: list[tuple[int, bool]]  # a column's id, and whether it descends
+    included: list[int]
+    filtered: bool
+
+
+@dataclass
+class Table:
+    kind: str  # table, view or sequence
+    database: str
+    schema: str
+    name: str
+    physical: str
+    id: int = 0
+    columns: list[Column] = field(default_factory=list)
+    indexes: list[Index] = field(default_factory=list)
+    checks: dict[str, str] = field(default_factory=dict)  # PostgreSQL's name for each, and T-SQL's
+    definition: str = ""
+    cached: bool = False
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.name[0] in "#@"
+
+    @property
+    def type_code(self) -> str:
+        return {"table": "U", "view": "V", "sequence": "SO"}[self.kind]
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name.lower() == name.lower():
+                return column
+        raise SqlError(207, f"Invalid column name '{name}'.")
+
+    def names(self) -> dict[str, str]:
+        parts: list[Column | Index] = [*self.columns, *self.indexes]
+        return {each.physical: each.name for each in parts} | self.checks
+
+
+def _load(id: int, comment: str) -> Table:
+    def column(saved: dict[str, Any]) -> Column:
+        saved["type"]["collation"] = find_collation(saved["type"]["collation"]["name"])
+        saved["type"] = SqlType(**saved["type"])
+        return Column(**saved)
+
+    saved = json.loads(comment)
+    return Table(
+        **saved
+        | {
+            "id": id,
+            "columns": [column(each) for each in saved["columns"]],
+            "indexes": [Index(**each) for each in saved["indexes"]],
+        }
+    )
+
+
+class Catalog:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def describe_new(self, kind: str, name: ObjectName) -> Table:
+        """Says where an object of this name is, or would be."""
+        if len(name) > 3:
+            raise unsupported("linked servers")
+        database_name, schema, own = ("", "", *name)[-3:]
+        if own[0] in "#@":
+            database, space, schema = self.session.instance.database("tempdb"), "pg_temp", "dbo"
+        else:
+            database = self.session.instance.database(database_name or self.session.database.name)
+            space, schema = f"db{database.id}", schema or "dbo"
+        digest = hashlib.md5(ascii((schema.lower(), own.lower())).encode()).hexdigest()[:16]
+        return Table(
+            kind, database.name, database.find_schema(schema) or schema, own, f"{space}.t{digest}"
+        )
+
+    def _read(self, condition: str) -> list[Table]:
+        rows = self.session.backend.rows(
+            "SELECT objoid::int, description FROM pg_description "
+            f"WHERE classoid = 'pg_class'::regclass AND {condition} ORDER BY 1"
+        )
+        return [_load(*row) for row in rows]
+
+    def find(self, name: ObjectName) -> Table | None:
+        if len(name) == 3 and name[0] and name[0].lower() not in self.session.instance.databases:
+            return None
+        found = self._read(f"objoid = to_regclass('{self.describe_new('table', name).physical}')")
+        return found[0] if found else None
+
+    def require(self, name: ObjectName) -> Table:
+        if table := self.find(name):
+            return table
+        if name[0].startswith("@"):
+            raise SqlError(1087, f'Must declare the table variable "{name[0]}".', 15)
+        raise SqlError(208, f"Invalid object name '{'.'.join(name)}'.")
+
+    def permits(self, permission: str, table: Table) -> bool:
+        database = self.session.instance.database(table.database)
+        return table.is_temporary or self.session.login.may(permission, database, table.physical)
+
+    def _is_visible(self, table: Table) -> bool:
+        """The catalog shows a login only what it has some right to."""
+        return any(
+            self.permits(each, table)
+            for each in ("select", "insert", "update", "delete", "alter", "view definition")
+        )
+
+    def find_visible(self, name: ObjectName) -> Table | None:
+        table = self.find(name)
+        return table if table and self._is_visible(table) else None
+
+    def visible(self, database: Database) -> list[Table]:
+        space = (
+            "pg_my_temp_schema()"
+            if database.name == "tempdb"
+            else f"to_regnamespace('db{database.id}')"
+        )
+        tables = self._read(f"objoid IN (SELECT oid FROM pg_class WHERE relnamespace = {space})")
+        return [table for table in tables if self._is_visible(table)]
+
+    def save(self, table: Table) -> None:
+        comment = quote(json.dumps(asdict(table), default=lambda _: None))
+        kind = "SEQUENCE" if table.kind == "sequence" else "TABLE"
+        self.session.backend.execute(f"COMMENT ON {kind} {table.physical} IS {comment}")

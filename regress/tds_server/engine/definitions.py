@@ -1,0 +1,303 @@
+"""Runs the statements that define tables, views and sequences."""
+
+import secrets
+from contextlib import contextmanager
+from typing import Iterator
+
+from ..errors import SqlError
+from ..sqltypes import MAX, SqlType, find_collation
+from ..translate import expressions, queries
+from ..translate.scope import Access, Scope
+from ..translate.values import Value, convert
+from ..tsql import nodes as n
+from .catalog import ROW_ID, Column, Index, Table
+from .executor import run
+from .session import Session
+
+
+@contextmanager
+def altering(table: Table, session: Session) -> Iterator[Table]:
+    scope = session.new_scope()
+    scope.translation.accesses.append(Access(table, "alter"))
+    with session.statement(scope):
+        yield table
+        session.catalog.save(table)
+
+
+def _new(kind: str, name: n.ObjectName, session: Session) -> Table:
+    table = session.catalog.describe_new(kind, name)
+    database = session.instance.database(table.database)
+    if not table.is_temporary and not session.login.may("create table", database):
+        raise SqlError(262, f"CREATE TABLE permission denied in database '{database.name}'.", 14)
+    if table.schema not in database.schemas or not session.catalog.permits("alter", table):
+        raise SqlError(
+            2760,
+            (
+                f'The specified schema name "{table.schema}" either does not exist or '
+                "you do not have permission to use it."
+            ),
+        )
+    if session.catalog.find(name):
+        raise SqlError(2714, f"There is already an object named '{table.name}' in the database.")
+    return table
+
+
+def _row_scope(table: Table, session: Session) -> Scope:
+    return session.new_scope().nested([queries.table_relation(table, table.name, "")])
+
+
+def _column_type(node: n.ColumnDefinition, table: Table, session: Session) -> SqlType:
+    assert node.type
+    if node.collation is None and table.name.startswith("#"):
+        return node.type.collated(session.instance.database("tempdb").collation)
+    if node.collation is None or node.collation.lower() == "database_default":
+        return node.type.collated(session.database.collation)
+    return node.type.collated(find_collation(node.collation))
+
+
+def _storage(sqltype: SqlType) -> str:
+    return sqltype.storage + (
+        f" COLLATE {sqltype.collation.order}" if sqltype.family == "string" else ""
+    )
+
+
+def _add_column(node: n.ColumnDefinition, in_key: bool, table: Table, session: Session) -> None:
+    if any(each.name.lower() == node.name.lower() for each in table.columns):
+        raise SqlError(
+            2705, f"Column name '{node.name}' in table '{table.name}' is specified more than once."
+        )
+    number, clause = max((each.id for each in table.columns), default=0) + 1, ""
+    if node.computed:
+        value = expressions.value(node.computed, _row_scope(table, session))
+        column = Column(number, node.name, value.type, computed=True)
+        clause = f"GENERATED ALWAYS AS ({value.sql}) STORED"
+    else:
+        column = Column(
+            number,
+            node.name,
+            _column_type(node, table, session),
+            identity=bool(node.identity),
+            default=node.default_text,
+        )
+        required = (
+            in_key
+            or column.identity
+            or column.type.name == "timestamp"
+            or "ansi_null_dflt_on" not in session.options
+        )
+        column.nullable = not required if node.nullable is None else node.nullable
+    if node.identity:
+        sequence = f"{table.physical}_{column.physical}"
+        session.backend.execute(
+            f"CREATE SEQUENCE {sequence} START {node.identity[0]} INCREMENT {node.identity[1]} "
+            f"MINVALUE {-2**63} MAXVALUE {2**63 - 1}"
+        )
+        clause = (
+            f"DEFAULT nextval('{sequence}'); ALTER SEQUENCE {sequence} OWNED BY"
+            f" {table.physical}.{column.physical}"
+        )
+    elif column.type.name == "timestamp" and not node.computed:
+        clause = f"DEFAULT tds.next_rowversion({session.instance.database(table.database).id})"
+    elif node.default:
+        default = convert(
+            expressions.value(node.default, session.new_scope()), column.type, must_fit=True
+        )
+        clause = f"DEFAULT ({default.sql})"
+    table.columns.append(column)
+    session.backend.names = table.names()
+    add = f"ALTER TABLE {table.physical} ADD {column.physical} {_storage(column.type)}"
+    if node.default and column.nullable:
+        # The rows that are there get NULL, and not the default.
+        session.backend.execute(
+            f"{add}; ALTER TABLE {table.physical} ALTER {column.physical} SET {clause}"
+        )
+    else:
+        session.backend.execute(f"{add} {'' if column.nullable else 'NOT NULL'} {clause}")
+
+
+def _add_index(node: n.IndexDefinition, table: Table, session: Session) -> None:
+    columns, keys = [(table.column(name), descending) for name, descending in node.columns], []
+    for column, descending in columns:
+        if column.type.size == MAX or not column.type.is_comparable:
+            raise SqlError(
+                1919,
+                (
+                    f"Column '{column.name}' in table '{table.name}' is of a type that is "
+                    "invalid for use as a key column in an index."
+                ),
+            )
+        if node.kind == "primary key" and column.nullable:
+            raise SqlError(
+                8111,
+                f"Cannot define PRIMARY KEY constraint on nullable column in table '{table.name}'.",
+            )
+        keys.append(
+            f"({Value(column.physical, column.type).key})"
+            f" {'DESC NULLS LAST' if descending else 'NULLS FIRST'}"
+        )
+    ids, token = [each.id for each in table.indexes], secrets.token_hex(8)
+    clustered = (
+        node.kind == "primary key" and 1 not in ids if node.clustered is None else node.clustered
+    )
+    index = Index(
+        1 if clustered else max([1, *ids]) + 1,
+        node.name
+        or f"{'PK' if node.kind == 'primary key' else 'UQ'}__{table.name[:8]}__{token.upper()}",
+        node.kind,
+        ("index_" if "index" in node.kind else "key_") + token,
+        [(column.id, descending) for column, descending in columns],
+        [table.column(name).id for name in node.included],
+        node.where is not None,
+    )
+    table.indexes.append(index)
+    session.backend.names = table.names()
+    where = (
+        f"WHERE {expressions.condition(node.where, _row_scope(table, session))}"
+        if node.where
+        else ""
+    )
+    session.backend.execute(
+        f"CREATE {'UNIQUE' * (node.kind != 'index')} INDEX {index.physical} ON {table.physical} "
+        f"({', '.join(keys)}) NULLS NOT DISTINCT {where}"
+    )
+
+
+def _add_check(node: n.CheckDefinition, table: Table, session: Session) -> None:
+    physical = "check_" + secrets.token_hex(8)
+    table.checks[physical] = node.name or f"CK__{table.name[:8]}__{physical[-8:].upper()}"
+    session.backend.names = table.names()
+    condition = expressions.condition(node.condition, _row_scope(table, session))
+    session.backend.execute(
+        f"ALTER TABLE {table.physical} ADD CONSTRAINT {physical} CHECK ({condition})"
+    )
+
+
+def _add_elements(elements: list[n.Element], table: Table, session: Session) -> None:
+    key = {
+        name.lower()
+        for each in elements
+        if isinstance(each, n.IndexDefinition) and each.kind == "primary key"
+        for name, _ in each.columns
+    }
+    for each in elements:
+        if isinstance(each, n.ColumnDefinition):
+            _add_column(each, each.name.lower() in key, table, session)
+    for each in elements:
+        if isinstance(each, n.IndexDefinition):
+            _add_index(each, table, session)
+        elif isinstance(each, n.CheckDefinition):
+            _add_check(each, table, session)
+
+
+def create_table(name: n.ObjectName, elements: list[n.Element], session: Session) -> Table:
+    with altering(_new("table", name, session), session) as table:
+        session.backend.execute(
+            f"CREATE TABLE {table.physical} ({ROW_ID} bigint PRIMARY KEY DEFAULT"
+            " nextval('tds.row_id'))"
+        )
+        _add_elements(elements, table, session)
+    # A #table outlives its batch, but not a call of sp_executesql.
+    if table.name.startswith("@") or table.name.startswith("#") and session.reply.in_procedure:
+        session.frames[-1].temporary_tables.append(table.physical)
+    return table
+
+
+@run.register
+def _create_table(statement: n.CreateTable, session: Session) -> None:
+    create_table(statement.name, statement.elements, session)
+
+
+@run.register
+def _add_to_table(statement: n.AddToTable, session: Session) -> None:
+    with altering(session.catalog.require(statement.name), session) as table:
+        _add_elements(statement.elements, table, session)
+
+
+def _refuse_if_indexed(column: Column, table: Table) -> None:
+    for index in table.indexes:
+        if column.id in [id for id, _ in index.columns] + index.included:
+            raise SqlError(
+                5074, f"The object '{index.name}' is dependent on column '{column.name}'."
+            )
+
+
+@run.register
+def _alter_column(statement: n.AlterColumn, session: Session) -> None:
+    with altering(session.catalog.require(statement.name), session) as table:
+        column, new = table.column(statement.column.name), _column_type(
+            statement.column, table, session
+        )
+        if not (new.name == column.type.name and "var" in new.name):
+            _refuse_if_indexed(column, table)
+        using = convert(Value(column.physical, column.type), new, must_fit=True).sql
+        column.type, column.nullable = new, statement.column.nullable is not False
+        session.backend.execute(
+            f"ALTER TABLE {table.physical} ALTER {column.physical} TYPE {_storage(new)} USING"
+            f" {using}, ALTER {column.physical} {'DROP' if column.nullable else 'SET'} NOT NULL"
+        )
+
+
+@run.register
+def _drop_from_table(statement: n.DropFromTable, session: Session) -> None:
+    with altering(session.catalog.require(statement.name), session) as table:
+        physical = {name.lower(): physical for physical, name in table.names().items()}.get(
+            statement.element.lower()
+        )
+        if statement.kind == "column":
+            column = table.column(statement.element)
+            _refuse_if_indexed(column, table)
+            table.columns.remove(column)
+            session.backend.execute(f"ALTER TABLE {table.physical} DROP {column.physical}")
+        elif physical in table.checks:
+            del table.checks[physical]
+            session.backend.execute(f"ALTER TABLE {table.physical} DROP CONSTRAINT {physical}")
+        elif any(each.physical == physical for each in table.indexes):
+            table.indexes = [each for each in table.indexes if each.physical != physical]
+            session.backend.execute(f"DROP INDEX {table.physical.partition('.')[0]}.{physical}")
+        else:
+            raise SqlError(3728, f"'{statement.element}' is not a constraint.")
+
+
+@run.register
+def _create_view(statement: n.CreateView, session: Session) -> None:
+    rows = queries.view_rows(statement.definition, session.new_scope())
+    fields = queries.name_columns(rows, statement.columns, statement.name[-1]).fields
+    with altering(_new("view", statement.name, session), session) as view:
+        view.definition = statement.definition
+        view.columns = [
+            Column(id, each.name, each.value.type, each.value.nullable)
+            for id, each in enumerate(fields, 1)
+        ]
+        session.backend.execute(f"CREATE TABLE {view.physical} ()")
+
+
+@run.register
+def _create_sequence(statement: n.CreateSequence, session: Session) -> None:
+    with altering(_new("sequence", statement.name, session), session) as sequence:
+        sequence.columns, sequence.cached = [Column(1, "value", statement.type)], statement.cached
+        lowest = -(2 ** (min(statement.type.size, 8) * 8 - 1))
+        session.backend.execute(
+            f"CREATE SEQUENCE {sequence.physical} INCREMENT {statement.increment} MINVALUE"
+            f" {lowest} START {lowest if statement.start is None else statement.start}"
+        )
+
+
+@run.register
+def _drop(statement: n.Drop, session: Session) -> None:
+    for name in statement.names:
+        table, scope = session.catalog.find(name), session.new_scope()
+        if table and table.kind == statement.kind:
+            scope.translation.accesses.append(Access(table, "alter"))
+            with session.statement(scope):
+                session.backend.execute(
+                    f"DROP {'SEQUENCE' if table.kind == 'sequence' else 'TABLE'} {table.physical}"
+                )
+        elif table or not statement.if_exists:
+            raise SqlError(
+                3701,
+                (
+                    f"Cannot drop the {statement.kind} '{'.'.join(name)}', because it does not "
+                    "exist or you do not have permission."
+                ),
+                11,
+            )

@@ -1,0 +1,330 @@
+"""The views of schema sys. To add one, decorate a generator of its rows with @view."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable, Iterator
+
+from ..errors import SqlError, unsupported
+from ..sqltypes import TYPES, SqlType, literal, to_stored
+from ..translate.scope import Field, Rows
+from ..translate.values import Value
+from ..tsql.nodes import ObjectName
+from ..tsql.statements import parse_declarations
+from .instance import Database
+
+if TYPE_CHECKING:
+    from .session import Session
+
+Records = Iterator[tuple[Any, ...]]
+Producer = Callable[["Session", Database], Records]
+_VIEWS: dict[str, tuple[str, Producer]] = {}
+
+OBJECT_COLUMNS = (
+    "name sysname, object_id int, schema_id int, type char(2), type_desc nvarchar(60),"
+    " is_ms_shipped bit"
+)
+
+
+def view(name: str, columns: str) -> Callable[[Producer], Producer]:
+    def register(producer: Producer) -> Producer:
+        _VIEWS[name] = columns, producer
+        return producer
+
+    return register
+
+
+def constant_rows(columns: str, records: Records) -> Rows:
+    declared = parse_declarations(", ".join("@" + each.strip() for each in columns.split(",")))
+
+    def row(record: tuple[Any, ...]) -> str:
+        values = [
+            literal(to_stored(value) if isinstance(value, str) else value, each.type)
+            for value, each in zip(record, declared, strict=True)
+        ]
+        return f"({', '.join(values)})"
+
+    # The row of NULLs gives the columns their types where there is no other.
+    values = ", ".join(map(row, [(None,) * len(declared), *records]))
+    names = ", ".join(f"c{i}" for i in range(len(declared)))
+    return Rows(
+        f"SELECT * FROM (VALUES {values}) AS v ({names}) OFFSET 1",
+        [Field(each.name[1:], Value("", each.type)) for each in declared],
+    )
+
+
+def rows(name: ObjectName, session: Session) -> Rows:
+    if name[-1].lower() not in _VIEWS:
+        raise unsupported(f"sys.{name[-1]}")
+    if len(name) > 2 and name[0].lower() not in session.instance.databases:
+        raise SqlError(208, f"Invalid object name '{'.'.join(name)}'.")
+    columns, producer = _VIEWS[name[-1].lower()]
+    database = session.instance.database(name[0]) if len(name) > 2 else session.database
+    return constant_rows(columns, producer(session, database))
+
+
+def collation_name(sqltype: SqlType) -> str | None:
+    return sqltype.collation.name if sqltype.family == "string" else None
+
+
+@view(
+    "databases",
+    (
+        "name sysname, database_id int, collation_name sysname, compatibility_level tinyint, "
+        "snapshot_isolation_state tinyint, is_read_committed_snapshot_on bit, is_read_only bit"
+    ),
+)
+def _databases(session: Session, _: Database) -> Records:
+    for each in list(session.instance.databases.values()):
+        yield (
+            each.name,
+            each.id,
+            each.collation.name,
+            160,
+            each.allow_snapshot_isolation,
+            each.read_committed_snapshot,
+            each.read_only,
+        )
+
+
+@view("schemas", "name sysname, schema_id int")
+def _schemas(_: Session, database: Database) -> Records:
+    yield from database.schemas.items()
+
+
+@view("objects", OBJECT_COLUMNS)
+def _objects(session: Session, database: Database) -> Records:
+    for table in session.catalog.visible(database):
+        description = {"table": "USER_TABLE", "view": "VIEW", "sequence": "SEQUENCE_OBJECT"}[
+            table.kind
+        ]
+        yield table.name, table.id, database.schemas[table.schema], table.type_code.ljust(
+            2
+        ), description, 0
+
+
+@view("tables", OBJECT_COLUMNS)
+def _tables(session: Session, database: Database) -> Records:
+    return (record for record in _objects(session, database) if record[3] == "U ")
+
+
+@view("views", OBJECT_COLUMNS)
+def _views(session: Session, database: Database) -> Records:
+    return (record for record in _objects(session, database) if record[3] == "V ")
+
+
+@view("sequences", "name sysname, object_id int, schema_id int, is_cached bit")
+def _sequences(session: Session, database: Database) -> Records:
+    for each in session.catalog.visible(database):
+        if each.kind == "sequence":
+            yield each.name, each.id, database.schemas[each.schema], each.cached
+
+
+@view(
+    "columns",
+    (
+        "object_id int, name sysname, column_id int, system_type_id tinyint, user_type_id int,"
+        " max_length smallint, precision tinyint, scale tinyint, collation_name sysname,"
+        " is_nullable bit, is_identity bit, is_computed bit, default_object_id int,"
+        " generated_always_type tinyint, is_hidden bit"
+    ),
+)
+def _columns(session: Session, database: Database) -> Records:
+    for table in session.catalog.visible(database):
+        for each in table.columns if table.kind != "sequence" else []:
+            kind = each.type
+            yield (
+                table.id,
+                each.name,
+                each.id,
+                kind.system_type_id,
+                TYPES[kind.name].type_id,
+                kind.size,
+                kind.precision,
+                kind.scale,
+                collation_name(kind),
+                each.nullable,
+                each.identity,
+                each.computed,
+                table.id * 1024 + each.id if each.default else 0,
+                0,
+                0,
+            )
+
+
+@view(
+    "default_constraints",
+    "object_id int, parent_object_id int, parent_column_id int, definition nvarchar(max)",
+)
+def _defaults(session: Session, database: Database) -> Records:
+    for table in session.catalog.visible(database):
+        for each in table.columns:
+            if each.default:
+                yield table.id * 1024 + each.id, table.id, each.id, f"({each.default})"
+
+
+@view(
+    "types",
+    (
+        "name sysname, system_type_id tinyint, user_type_id int, max_length smallint, "
+        "precision tinyint, scale tinyint, is_user_defined bit, is_assembly_type bit"
+    ),
+)
+def _types(_session: Session, _database: Database) -> Records:
+    for name, facts in TYPES.items():
+        yield (
+            name,
+            SqlType(name).system_type_id,
+            facts.type_id,
+            facts.size,
+            facts.precision,
+            facts.scale,
+            0,
+            facts.family == "clr",
+        )
+    yield "sysname", 231, 256, 256, 0, 0, 0, 0
+
+
+@view(
+    "indexes",
+    (
+        "object_id int, name sysname, index_id int, type tinyint, is_unique bit, is_primary_key"
+        " bit, is_unique_constraint bit, has_filter bit, is_disabled bit, is_hypothetical bit"
+    ),
+)
+def _indexes(session: Session, database: Database) -> Records:
+    for table in session.catalog.visible(database):
+        if table.kind == "table" and all(each.id != 1 for each in table.indexes):
+            yield table.id, None, 0, 0, 0, 0, 0, 0, 0, 0
+        for each in table.indexes:
+            yield (
+                table.id,
+                each.name,
+                each.id,
+                min(each.id, 2),
+                each.kind != "index",
+                each.kind == "primary key",
+                each.kind == "unique",
+                each.filtered,
+                0,
+                0,
+            )
+
+
+@view(
+    "index_columns",
+    (
+        "object_id int, index_id int, index_column_id int, column_id int, "
+        "key_ordinal tinyint, is_descending_key bit, is_included_column bit"
+    ),
+)
+def _index_columns(session: Session, database: Database) -> Records:
+    for table in session.catalog.visible(database):
+        for index in table.indexes:
+            for place, (column, descending) in enumerate(index.columns, 1):
+                yield table.id, index.id, place, column, place, descending, 0
+            for place, column in enumerate(index.included, len(index.columns) + 1):
+                yield table.id, index.id, place, column, 0, 0, 1
+
+
+@view("partitions", "object_id int, index_id int, partition_number int, rows bigint")
+def _partitions(session: Session, database: Database) -> Records:
+    counts = {
+        table.id: session.backend.evaluate(f"count(*) FROM {table.physical}")
+        for table in session.catalog.visible(database)
+        if table.kind == "table"
+    }
+    for table_id, _, index_id, *_ in _indexes(session, database):
+        yield table_id, index_id, 1, counts[table_id]
+
+
+def _peers(session: Session) -> list[Session]:
+    """A secondary is another machine, and knows nothing of the primary's sessions."""
+    return [
+        each
+        for each in list(session.instance.sessions.values())
+        if each.client.secondary == session.client.secondary
+    ]
+
+
+def _sees_state(session: Session) -> bool:
+    return session.login.may("view server performance state", None)
+
+
+def _watched_peers(session: Session) -> list[Session]:
+    if not _sees_state(session):
+        raise SqlError(
+            300,
+            (
+                "VIEW SERVER PERFORMANCE STATE permission was denied on object 'server', "
+                "database 'master'."
+            ),
+            14,
+        )
+    return _peers(session)
+
+
+def _ticks(units: int) -> int:
+    return (units * 3 + 50_000) // 100_000
+
+
+@view(
+    "dm_tran_active_transactions",
+    (
+        "transaction_id bigint, name nvarchar(32), transaction_begin_time datetime, "
+        "transaction_type int, transaction_state int"
+    ),
+)
+def _active_transactions(session: Session, _: Database) -> Records:
+    yield 3, "worktable", _ticks(session.began - 10**12), 2, 2
+    for peer in _watched_peers(session):
+        if each := peer.transaction:
+            yield each.id, each.name, _ticks(each.began), 1, 2
+
+
+@view(
+    "dm_tran_session_transactions",
+    "session_id int, transaction_id bigint, is_user_transaction bit, open_transaction_count int",
+)
+def _session_transactions(session: Session, _: Database) -> Records:
+    """Leaves out a statement that commits by itself, as SQL Server is reported to."""
+    for peer in _watched_peers(session):
+        if (each := peer.transaction) and each.explicit:
+            yield peer.spid, each.id, 1, peer.trancount
+
+
+@view("dm_tran_database_transactions", "transaction_id bigint, database_id int")
+def _database_transactions(session: Session, _: Database) -> Records:
+    for peer in _watched_peers(session):
+        if (each := peer.transaction) and each.written:
+            yield each.id, peer.database.id
+
+
+@view("dm_exec_requests", "session_id smallint, database_id smallint, transaction_id bigint")
+def _requests(session: Session, _: Database) -> Records:
+    for peer in _peers(session) if _sees_state(session) else [session]:
+        if peer.busy:
+            transaction = peer.transaction
+            yield peer.spid, peer.database.id, transaction.id if transaction else 0
+
+
+@view(
+    "dm_exec_sessions",
+    (
+        "session_id smallint, login_time datetime, host_name sysname, program_name sysname,"
+        " login_name sysname, status nvarchar(30), is_user_process bit, database_id smallint,"
+        " open_transaction_count int"
+    ),
+)
+def _sessions(session: Session, _: Database) -> Records:
+    for peer in _peers(session) if _sees_state(session) else [session]:
+        yield (
+            peer.spid,
+            _ticks(peer.began),
+            peer.client.host,
+            peer.client.application,
+            peer.login.name,
+            "running" if peer.busy else "sleeping",
+            1,
+            peer.database.id,
+            peer.trancount,
+        )

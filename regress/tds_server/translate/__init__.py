@@ -1,0 +1,1 @@
+"""Syntax trees to PostgreSQL statements, with the T-SQL type of every value."""

@@ -1,0 +1,200 @@
+"""Translates INSERT, UPDATE and DELETE."""
+
+from dataclasses import dataclass
+
+from ..engine.catalog import ROW_ID, Column, Table
+from ..errors import SqlError, unsupported
+from ..tsql import nodes as n
+from . import expressions, queries
+from .scope import Access, Field, Relation, Rows, Scope
+from .values import Value, convert, unify
+
+
+@dataclass
+class Write:
+    sql: str
+    table: Table
+    output: list[Field]  # the rows that it returns to the client, if any
+    sets_identity: bool = False
+
+
+def _stored(value: Value, column: Column) -> str:
+    return convert(value, column.type, must_fit=True).sql
+
+
+def _target(node: n.TableName, permission: str, scope: Scope) -> Table:
+    if any(cte.alias.lower() == node.name[-1].lower() for cte in scope.ctes):
+        raise unsupported("writing through a common table expression")
+    table = scope.session.catalog.require(node.name)
+    if table.kind != "table":
+        raise unsupported(f"writing to a {table.kind}")
+    scope.translation.accesses.append(Access(table, permission, node.hints))
+    return table
+
+
+def _insert_columns(table: Table, names: list[str], count: int, scope: Scope) -> list[Column]:
+    columns = [table.column(name) for name in names]
+    if not names and count:
+        columns = [each for each in table.columns if not each.identity and not each.computed]
+    if len(columns) != count:
+        raise SqlError(
+            213, "Column name or number of supplied values does not match table definition."
+        )
+    for column in columns:
+        _check_writable(column)
+    sets_identity = any(column.identity for column in columns)
+    if sets_identity and scope.session.identity_insert != table.physical:
+        raise SqlError(
+            544,
+            (
+                f"Cannot insert explicit value for identity column in table '{table.name}' when"
+                " IDENTITY_INSERT is set to OFF."
+            ),
+        )
+    if not sets_identity and scope.session.identity_insert == table.physical:
+        raise SqlError(
+            545,
+            (
+                f"Explicit value must be specified for identity column in table '{table.name}' when"
+                " IDENTITY_INSERT is set to ON."
+            ),
+        )
+    return columns
+
+
+def _check_writable(column: Column) -> None:
+    if column.computed:
+        raise SqlError(
+            271, f'The column "{column.name}" cannot be modified because it is a computed column.'
+        )
+
+
+def _refuse_rowversion(column: Column, number: int) -> None:
+    if column.type.name == "timestamp":
+        raise SqlError(number, "Cannot insert or update an explicit value in a timestamp column.")
+
+
+def _into(table: Table, columns: list[Column]) -> str:
+    return (
+        f"INSERT INTO {table.physical} AS target ({', '.join(each.physical for each in columns)})"
+    )
+
+
+def insert_rows(table: Table, names: list[str], rows: Rows, scope: Scope) -> Write:
+    columns = _insert_columns(table, names, len(rows.fields), scope)
+    for column in columns:
+        _refuse_rowversion(column, 273)
+    values = ", ".join(map(_stored, queries.columns_of(rows, "given"), columns))
+    sql = f"{_into(table, columns)} SELECT {values} FROM ({rows.sql}) AS given"
+    return Write(sql, table, [], any(each.identity for each in columns))
+
+
+def _insert_values(table: Table, names: list[str], node: n.Values, scope: Scope) -> Write:
+    if len({len(row) for row in node.rows}) > 1:
+        raise SqlError(
+            10709,
+            "The number of columns for each row in a table value constructor must be the same.",
+        )
+    columns = _insert_columns(table, names, len(node.rows[0]), scope)
+    if not columns:
+        return Write(f"INSERT INTO {table.physical} AS target DEFAULT VALUES", table, [])
+    cells = []
+    for column, nodes in zip(columns, zip(*node.rows)):
+        defaults = [n.Literal("default")] + [n.Literal("null")] * (column.type.name == "timestamp")
+        given = [expressions.value(each, scope) for each in nodes if each not in defaults]
+        if given:
+            _refuse_rowversion(column, 273)
+        # The rows' values take one type among themselves before they take the column's.
+        unified = iter(unify(given) if given and not all(each.is_null for each in given) else given)
+        cells.append(
+            ["DEFAULT" if each in defaults else _stored(next(unified), column) for each in nodes]
+        )
+    rows = ", ".join(f"({', '.join(row)})" for row in zip(*cells))
+    return Write(
+        f"{_into(table, columns)} VALUES {rows}", table, [], any(each.identity for each in columns)
+    )
+
+
+def _with_output(
+    write: Write, output: n.Output | None, images: list[Relation], scope: Scope
+) -> Write:
+    if output is None:
+        return write
+    fields = queries.select_list(output.items, scope.nested(images))
+    sql = f"{write.sql} RETURNING {queries.column_list(fields)}"
+    if output.into is None:
+        return Write(sql, write.table, fields, write.sets_identity)
+    table = _target(n.TableName(output.into), "insert", scope)
+    into = insert_rows(table, output.columns, Rows("TABLE changed", fields), scope)
+    return Write(f"WITH changed AS ({sql}) {into.sql}", write.table, [], write.sets_identity)
+
+
+def insert(node: n.Insert, scope: Scope) -> Write:
+    table = _target(node.target, "insert", scope)
+    if isinstance(node.query.body, n.Values):
+        write = _insert_values(table, node.columns, node.query.body, scope)
+    else:
+        write = insert_rows(table, node.columns, queries.query(node.query, scope), scope)
+    return _with_output(
+        write, node.output, [queries.table_relation(table, "inserted", "target")], scope
+    )
+
+
+def _changed_relation(node: n.Change, scope: Scope) -> tuple[str, list[Relation], Relation]:
+    """The FROM clause, its relations, and the one among them that changes."""
+    tables = (
+        [node.source, n.Join("cross", node.target, node.source)] if node.source else [node.target]
+    )
+    if any(cte.alias.lower() == node.target.name[-1].lower() for cte in scope.ctes):
+        raise unsupported("writing through a common table expression")
+    for each in tables:
+        sql, relations = queries.source(each, scope)
+        for relation in relations:
+            if relation.table and node.target.name[-1].lower() in (
+                relation.name.lower(),
+                relation.table.name.lower(),
+            ):
+                relation.hints |= node.target.hints
+                return sql, relations, relation
+    raise unsupported("writing through a view or a derived table")
+
+
+def _new_values(node: n.Change, table: Table, scope: Scope) -> dict[str, str]:
+    values = {}
+    for name, expression in node.assignments:
+        column = table.column(name)
+        _check_writable(column)
+        _refuse_rowversion(column, 272)
+        if column.identity:
+            raise SqlError(8102, f"Cannot update identity column '{column.name}'.")
+        values[column.physical] = _stored(expressions.value(expression, scope), column)
+    return values
+
+
+def change(node: n.Change, outer: Scope) -> Write:
+    """Locks the matching rows first, which gives TOP, READPAST and the deleted values a place."""
+    from_sql, relations, changed = _changed_relation(node, outer)
+    scope, table = outer.nested(relations), changed.table
+    assert table
+    scope.translation.accesses.append(
+        Access(table, "update" if node.assignments else "delete", changed.hints)
+    )
+    values = _new_values(node, table, scope)
+    new = "".join(f", {sql} AS new_{column}" for column, sql in values.items())
+    where = expressions.condition(node.where, scope) if node.where else "true"
+    matched = (
+        f"(WITH locked AS MATERIALIZED (SELECT {changed.alias}.*{new} FROM {from_sql} WHERE"
+        f" {where}{queries.row_count('LIMIT', node.top, outer)}{queries.row_lock(changed)}) TABLE"
+        f" locked) AS old WHERE target.{ROW_ID} = old.{ROW_ID}"
+    )
+    images = [queries.table_relation(table, "deleted", "old")]
+    if node.assignments:
+        settings = [f"{column} = old.new_{column}" for column in values]
+        settings += [
+            f"{each.physical} = DEFAULT" for each in table.columns if each.type.name == "timestamp"
+        ]
+        sql = f"UPDATE {table.physical} AS target SET {', '.join(settings)} FROM {matched}"
+        images.append(queries.table_relation(table, "inserted", "target"))
+    else:
+        sql = f"DELETE FROM {table.physical} AS target USING {matched}"
+    return _with_output(Write(sql, table, []), node.output, images, outer)

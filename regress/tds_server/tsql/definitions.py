@@ -1,0 +1,198 @@
+"""Parses CREATE, ALTER, DROP and GRANT."""
+
+from ..errors import SqlError, unsupported
+from ..sqltypes import BIGINT
+from . import nodes as n
+from .lexer import Tokens
+from .queries import column_names, common_tables, data_type, expression, inner_query, scalar
+
+
+def _index_columns(t: Tokens) -> list[tuple[str, bool]]:
+    return t.list_of(lambda t: (t.identifier(), t.accept("asc", "desc") == "desc"))
+
+
+def _clustered(t: Tokens) -> bool | None:
+    word = t.accept("clustered", "nonclustered")
+    return word == "clustered" if word else None
+
+
+def _constraint(t: Tokens, name: str | None, column: str | None) -> n.Element | None:
+    if kind := t.accept("primary key", "unique"):
+        clustered = _clustered(t)
+        return n.IndexDefinition(
+            name,
+            kind,
+            [(column, False)] if column and not t.at("(") else _index_columns(t),
+            clustered,
+        )
+    if t.accept("check"):
+        return n.CheckDefinition(name, t.parenthesized(expression))
+    if t.accept("foreign key", "references"):
+        raise unsupported("foreign keys")
+    return None
+
+
+def _column_option(t: Tokens, column: n.ColumnDefinition) -> bool:
+    if word := t.accept("null", "not null"):
+        column.nullable = word == "null"
+    elif t.accept("collate"):
+        column.collation = t.take("word")
+    elif t.accept("identity"):
+        seed, step = t.list_of(Tokens.integer) if t.at("(") else (1, 1)
+        column.identity = seed, step
+    elif t.accept("default"):
+        start = t.position
+        column.default = scalar(t)
+        column.default_text = t.text_since(start)
+    else:
+        return bool(t.accept("persisted"))
+    return True
+
+
+def _element(t: Tokens) -> list[n.Element]:
+    name = t.identifier() if t.accept("constraint") else None
+    if constraint := _constraint(t, name, None):
+        return [constraint]
+    column = n.ColumnDefinition(t.identifier())
+    if t.accept("as"):
+        column.computed = scalar(t)
+    else:
+        column.type = data_type(t)
+    found: list[n.Element] = [column]
+    while True:
+        name = t.identifier() if t.accept("constraint") else None
+        if constraint := _constraint(t, name, column.name):
+            found.append(constraint)
+        elif not _column_option(t, column):
+            return found
+
+
+def elements(t: Tokens) -> list[n.Element]:
+    return [element for group in t.commas(_element) for element in group]
+
+
+def _create_index(t: Tokens) -> n.Statement:
+    kind = "unique index" if t.accept("unique") else "index"
+    clustered = bool(_clustered(t))
+    if not t.accept("index"):
+        raise unsupported(f"CREATE {t.peek().text}")
+    name = t.identifier()
+    t.expect("on")
+    table = t.name()
+    return n.AddToTable(
+        table,
+        [
+            n.IndexDefinition(
+                name,
+                kind,
+                _index_columns(t),
+                clustered,
+                column_names(t) if t.accept("include") else [],
+                expression(t) if t.accept("where") else None,
+            )
+        ],
+    )
+
+
+def _create_view(t: Tokens) -> n.Statement:
+    name, columns = t.name(), column_names(t)
+    t.expect("as")
+    start = t.position
+    common_tables(t)
+    inner_query(t)
+    view = n.CreateView(name, columns, t.text_since(start))
+    t.accept(";")
+    if t.peek().kind != "end":
+        raise t.error()
+    return view
+
+
+def _create_sequence(t: Tokens) -> n.Statement:
+    sequence = n.CreateSequence(t.name(), data_type(t) if t.accept("as") else BIGINT, None, 1, True)
+    while option := t.accept("start with", "increment by", "no cache", "cache"):
+        if option == "start with":
+            sequence.start = t.integer()
+        elif option == "increment by":
+            sequence.increment = t.integer()
+        elif option == "no cache":
+            sequence.cached = False
+        elif t.peek().kind == "number":
+            t.next()
+    return sequence
+
+
+def create(t: Tokens) -> n.Statement:
+    first = t.position == 1
+    kind = t.accept("table", "view", "sequence", "schema", "database", "login", "user")
+    if kind in ("view", "schema") and not first:
+        raise SqlError(
+            111, f"'CREATE {kind.upper()}' must be the first statement in a query batch.", 15
+        )
+    if kind == "table":
+        return n.CreateTable(t.name(), t.parenthesized(elements))
+    if kind == "view":
+        return _create_view(t)
+    if kind == "sequence":
+        return _create_sequence(t)
+    if not kind:
+        return _create_index(t)
+    statement = n.Administer(f"create {kind}", t.identifier())
+    if t.accept("collate", "with password =", "for login"):
+        statement.arguments.append(t.take("word", "quoted", "string", "nstring"))
+    t.accept(", check_policy = off", "from windows")
+    return statement
+
+
+def alter(t: Tokens) -> n.Statement:
+    if t.accept("database"):
+        name = "" if t.accept("current") else t.identifier()
+        t.expect("set")
+        statement = n.Administer(
+            "alter database", name, [t.take("word").lower(), t.accept("on", "off")]
+        )
+        t.accept("with rollback immediate")
+        return statement
+    if not t.accept("table"):
+        raise unsupported(f"ALTER {t.peek().text}")
+    table = t.name()
+    action = t.expect("add", "alter column", "drop column", "drop constraint")
+    if action == "add":
+        return n.AddToTable(table, elements(t))
+    if action == "alter column":
+        column = n.ColumnDefinition(t.identifier(), data_type(t))
+        while _column_option(t, column):
+            pass
+        return n.AlterColumn(table, column)
+    return n.DropFromTable(table, action.split()[1], t.identifier())
+
+
+def drop(t: Tokens) -> n.Statement:
+    if t.accept("index"):
+        index = t.identifier()
+        t.expect("on")
+        return n.DropFromTable(t.name(), "index", index)
+    if kind := t.accept("database", "login"):
+        return n.Administer(f"drop {kind}", t.identifier())
+    kind = t.expect("table", "view", "sequence")
+    if_exists = bool(t.accept("if exists"))
+    return n.Drop(kind, t.commas(Tokens.name), if_exists)
+
+
+def grant(t: Tokens, granted: bool) -> n.Statement:
+    permissions = t.commas(
+        lambda t: t.expect(
+            "select",
+            "insert",
+            "update",
+            "delete",
+            "alter",
+            "create table",
+            "view server state",
+            "view server performance state",
+            "view database state",
+            "view definition",
+        )
+    )
+    on = t.name() if t.accept("on object ::", "on") else None
+    t.expect("to", "from")
+    return n.Grant(granted, permissions, on, t.identifier())

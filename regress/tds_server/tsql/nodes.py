@@ -1,0 +1,368 @@
+"""The syntax tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..sqltypes import SqlType
+
+ObjectName = tuple[str, ...]
+
+
+class Expression:
+    """A value or a condition; the translator tells them apart."""
+
+
+@dataclass
+class Literal(Expression):
+    kind: str  # number, string, nstring, binary, null or default
+    text: str = ""
+
+
+@dataclass
+class ColumnName(Expression):
+    parts: ObjectName
+
+
+@dataclass
+class Star(Expression):
+    qualifier: ObjectName = ()
+
+
+@dataclass
+class Variable(Expression):
+    name: str
+
+
+@dataclass
+class Operation(Expression):
+    operator: str
+    operands: list[Expression]
+
+
+@dataclass
+class Ordering:
+    expression: Expression
+    descending: bool
+
+
+@dataclass
+class Window:
+    partition: list[Expression]
+    order: list[Ordering]
+
+
+@dataclass
+class Call(Expression):
+    name: str
+    arguments: list[Expression]
+    distinct: bool = False
+    window: Window | None = None
+
+
+@dataclass
+class Cast(Expression):
+    operand: Expression
+    type: SqlType
+    style: int | None = None
+
+
+@dataclass
+class Collate(Expression):
+    operand: Expression
+    collation: str
+
+
+@dataclass
+class Case(Expression):
+    branches: list[tuple[Expression, Expression]]
+    otherwise: Expression
+
+
+@dataclass
+class Subquery(Expression):
+    use: str  # value, exists or in
+    query: Query
+    operand: Expression | None = None
+
+
+@dataclass
+class NextValue(Expression):
+    sequence: ObjectName
+
+
+@dataclass
+class TableName:
+    name: ObjectName
+    alias: str | None = None
+    hints: frozenset[str] = frozenset()
+
+
+@dataclass
+class Derived:
+    """A derived table, or a common table expression."""
+
+    query: Query
+    alias: str
+    columns: list[str]
+
+
+@dataclass
+class Join:
+    kind: str  # inner, left, right, full, cross, cross apply or outer apply
+    left: Source
+    right: Source
+    condition: Expression | None = None
+
+
+Source = TableName | Derived | Join
+
+
+@dataclass
+class Item:
+    expression: Expression
+    alias: str | None = None
+    variable: str | None = None
+
+
+@dataclass
+class Select:
+    items: list[Item]
+    distinct: bool = False
+    top: Expression | None = None
+    into: ObjectName | None = None
+    source: Source | None = None
+    where: Expression | None = None
+    group: list[Expression] = field(default_factory=list)
+    having: Expression | None = None
+
+
+@dataclass
+class Values:
+    rows: list[list[Expression]]
+
+
+@dataclass
+class SetOperation:
+    operator: str
+    left: Body
+    right: Body
+
+
+@dataclass
+class Query:
+    body: Body
+    order: list[Ordering] = field(default_factory=list)
+    offset: Expression | None = None
+    fetch: Expression | None = None
+
+
+Body = Select | Values | SetOperation | Query
+
+
+@dataclass(kw_only=True)
+class Statement:
+    text: str = ""
+    ctes: list[Derived] = field(default_factory=list)
+
+
+@dataclass
+class Read(Statement):
+    query: Query
+
+
+@dataclass
+class Output:
+    items: list[Item]
+    into: ObjectName | None
+    columns: list[str]
+
+
+@dataclass
+class Insert(Statement):
+    target: TableName
+    columns: list[str]
+    output: Output | None
+    query: Query
+
+
+@dataclass
+class Change(Statement):
+    """An UPDATE, or with no assignments a DELETE."""
+
+    target: TableName
+    top: Expression | None
+    assignments: list[tuple[str, Expression]]
+    output: Output | None
+    source: Source | None
+    where: Expression | None
+
+
+@dataclass
+class InsertBulk(Statement):
+    table: ObjectName
+    columns: list[str]
+
+
+@dataclass
+class ColumnDefinition:
+    name: str
+    type: SqlType | None = None
+    collation: str | None = None
+    nullable: bool | None = None
+    identity: tuple[int, int] | None = None
+    default: Expression | None = None
+    default_text: str | None = None
+    computed: Expression | None = None
+
+
+@dataclass
+class IndexDefinition:
+    name: str | None
+    kind: str  # primary key, unique, unique index or index
+    columns: list[tuple[str, bool]]
+    clustered: bool | None = None
+    included: list[str] = field(default_factory=list)
+    where: Expression | None = None
+
+
+@dataclass
+class CheckDefinition:
+    name: str | None
+    condition: Expression
+
+
+Element = ColumnDefinition | IndexDefinition | CheckDefinition
+
+
+@dataclass
+class CreateTable(Statement):
+    name: ObjectName
+    elements: list[Element]
+
+
+@dataclass
+class AddToTable(Statement):
+    name: ObjectName
+    elements: list[Element]
+
+
+@dataclass
+class AlterColumn(Statement):
+    name: ObjectName
+    column: ColumnDefinition
+
+
+@dataclass
+class DropFromTable(Statement):
+    name: ObjectName
+    kind: str  # column, constraint or index
+    element: str
+
+
+@dataclass
+class CreateView(Statement):
+    name: ObjectName
+    columns: list[str]
+    definition: str
+
+
+@dataclass
+class CreateSequence(Statement):
+    name: ObjectName
+    type: SqlType
+    start: int | None
+    increment: int
+    cached: bool
+
+
+@dataclass
+class Drop(Statement):
+    kind: str
+    names: list[ObjectName]
+    if_exists: bool
+
+
+@dataclass
+class Administer(Statement):
+    """On databases, schemas or logins: ("alter database", "sales", ["read_only"])."""
+
+    action: str
+    name: str
+    arguments: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Grant(Statement):
+    granted: bool
+    permissions: list[str]
+    on: ObjectName | None
+    login: str
+
+
+@dataclass
+class Declaration:
+    name: str
+    type: SqlType
+    value: Expression | None
+
+
+@dataclass
+class Declare(Statement):
+    variables: list[Declaration]
+
+
+@dataclass
+class Assign(Statement):
+    variable: str
+    value: Expression
+
+
+@dataclass
+class SetOption(Statement):
+    options: list[str]
+    value: bool | int | str | ObjectName
+
+
+@dataclass
+class Block(Statement):
+    statements: list[Statement]
+
+
+@dataclass
+class If(Statement):
+    condition: Expression
+    then: Statement
+    otherwise: Statement | None
+
+
+@dataclass
+class While(Statement):
+    condition: Expression
+    body: Statement
+
+
+@dataclass
+class Transaction(Statement):
+    action: str  # begin, commit, rollback or save
+    name: str | None
+
+
+@dataclass
+class Execute(Statement):
+    procedure: ObjectName
+    arguments: list[tuple[str, Expression]]
+
+
+@dataclass
+class Raise(Statement):
+    """THROW, RAISERROR or PRINT."""
+
+    number: int
+    severity: int
+    message: Expression
+
+
+@dataclass
+class WaitFor(Statement):
+    delay: Expression

@@ -1,0 +1,1 @@
+"""The TDS protocol: packets, TLS, logins, and values as bytes."""
