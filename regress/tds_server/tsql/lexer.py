@@ -78,7 +78,7 @@ def tokenize(source: str, quoted_identifier: bool) -> Iterator[Token]:
             position = _comment_end(source, match.start())
         elif kind in ("string", "nstring", "quoted"):
             close = text[-1]
-            text = text[2 if kind == "nstring" else 1 : -1].replace(close * 2, close)
+            text = text[2 if kind == "nstring" else 1:-1].replace(close * 2, close)
             if close == '"' and not quoted_identifier:
                 kind = "string"
             if kind == "quoted" and not 0 < len(text) <= 128:

@@ -10,8 +10,10 @@ LIST_ALL, FIND_ONE = (b"\x02", b"\x03"), b"\x04"
 def answer_forever(
     endpoint: socket.socket, instance: str, port: int, server_name: str, version: str
 ) -> None:
-    text = f"ServerName;{server_name};InstanceName;{instance};IsClustered;No;"
+    text = (
+        f"ServerName;{server_name};InstanceName;{instance};IsClustered;No;"
         f"Version;{version};tcp;{port};;"
+    )
     response = struct.pack("<BH", 5, len(text)) + text.encode()
     while True:
         request, sender = endpoint.recvfrom(1024)
