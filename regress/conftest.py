@@ -14,7 +14,9 @@ A test usually needs two fixtures:
 db            a superuser's session in a fresh database with tidemark (support/database.py)
 pg_source     the same on a second cluster, without tidemark; `db` reaches it through the
               connection "source", as the role pg_source.role, which may only SELECT
-pg_target     likewise, through the connection "target", as a role that may write and create
+source        runs the test twice, with pg_source and with another session of `db`;
+              source.link_name is the job's `source`
+pg_target     like pg_source, through the connection "target", as a role that may write and create
 cluster       the cluster of `db` (support/cluster.py); other_cluster holds the other two.
               Tests share them: databases and roles are dropped after each test, settings are not
 make_cluster  make_cluster(tls=True, work_mem="1MB") starts a cluster for this test alone
@@ -92,6 +94,14 @@ def pg_source(db, other_cluster):
     source = other_cluster.create_database(tidemark=False)
     source.role = db.link("source", source)
     return source
+
+
+@pytest.fixture(params=["local", "postgresql"])
+def source(request, db):
+    remote = request.param == "postgresql"
+    database = request.getfixturevalue("pg_source") if remote else db.session()
+    database.link_name = "source" if remote else None
+    return database
 
 
 @pytest.fixture

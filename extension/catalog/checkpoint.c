@@ -1,0 +1,54 @@
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "catalog/checkpoint.h"
+#include "text/array.h"
+
+CheckpointRow
+checkpoint_row_fetch(const char *key)
+{
+	CheckpointRow row = {.key = key};
+	Table *found = catalog_query("SELECT owner::oid, generation, watermark, tie_breakers, state "
+	                             "FROM tidemark.sync_checkpoint WHERE checkpoint_key = $1",
+	                             1, key);
+
+	if (found->nrows == 0)
+		return row;
+	row.owner = (Oid) table_int(found, 0, 0);
+	row.generation = table_int(found, 0, 1);
+	row.watermark = table_text(found, 0, 2);
+	row.tie_breakers = texts_from_literal(table_text(found, 0, 3));
+	row.state = table_text(found, 0, 4);
+	return row;
+}
+
+void
+checkpoint_row_store(CheckpointRow *row)
+{
+	row->generation++;
+	catalog_query(
+	    "INSERT INTO tidemark.sync_checkpoint (checkpoint_key, owner, generation, watermark, "
+	    "  tie_breakers, settled, watermark_time, held_by, held_since, assumption, state) "
+	    "VALUES ($1, $2::oid, $3::bigint, $4, $5::text[], $6, $7::timestamptz, $8, "
+	    "  $9::timestamptz, $10, $11::jsonb) "
+	    "ON CONFLICT (checkpoint_key) DO UPDATE SET (generation, watermark, tie_breakers, settled, "
+	    "  watermark_time, held_by, held_since, assumption, state, updated_at) = "
+	    "  (excluded.generation, excluded.watermark, excluded.tie_breakers, excluded.settled, "
+	    "  excluded.watermark_time, excluded.held_by, excluded.held_since, excluded.assumption, "
+	    "  excluded.state, excluded.updated_at)",
+	    11, row->key, int_text(row->owner), int_text(row->generation), row->watermark,
+	    row->watermark ? texts_to_literal(row->tie_breakers) : NULL, row->settled,
+	    row->watermark_time, row->held_by, row->held_since, row->assumption, row->state);
+}
+
+Table *
+checkpoint_rows_writing(const char *key, const char *database, const List *tables)
+{
+	return catalog_query(
+	    "SELECT checkpoint_key, generation, settled, target->>'schema', target->>'table', "
+	    "  target->>'watermark', ARRAY(SELECT jsonb_array_elements_text(target->'columns')) "
+	    "FROM tidemark.sync_checkpoint, jsonb_extract_path(state, 'target') AS target "
+	    "WHERE checkpoint_key <> $1 AND target->>'database' = $2 AND "
+	    "  lower(target->>'table') = ANY ($3::text[]) ORDER BY checkpoint_key",
+	    3, key, database, texts_to_literal(tables));
+}

@@ -1,0 +1,45 @@
+/* The rows of sync_checkpoint. What is in their state is the business of sync/checkpoint.c. */
+#ifndef TIDEMARK_CATALOG_CHECKPOINT_H
+#define TIDEMARK_CATALOG_CHECKPOINT_H
+
+#include "nodes/pg_list.h"
+
+#include "base/table.h"
+
+/* Each text is as its column reads it, or NULL. */
+typedef struct CheckpointRow
+{
+	const char *key;
+	Oid owner;
+	int64 generation; /* 0 if there is no row */
+	char *watermark;
+	List *tie_breakers;
+	char *settled;
+	char *watermark_time;
+	char *held_by;
+	char *held_since;
+	char *assumption;
+	char *state;
+} CheckpointRow;
+
+/* Checks no rights. Fills in the position and the state. */
+extern CheckpointRow checkpoint_row_fetch(const char *key);
+
+/* Writes the row, in a generation above its last. The caller holds the checkpoint's lock. */
+extern void checkpoint_row_store(CheckpointRow *row);
+
+/* The checkpoints, other than this one, whose jobs write to a table of one of these folded names.
+ */
+enum
+{
+	WRITER_JOB_KEY,
+	WRITER_JOB_GENERATION,
+	WRITER_JOB_SETTLED,
+	WRITER_JOB_SCHEMA,
+	WRITER_JOB_TABLE,
+	WRITER_JOB_WATERMARK, /* the target column that it goes to */
+	WRITER_JOB_COLUMNS
+};
+extern Table *checkpoint_rows_writing(const char *key, const char *database, const List *tables);
+
+#endif

@@ -1,0 +1,86 @@
+/* PostgreSQL's SQL for reading rows. */
+#include "postgres.h"
+
+#include "dialect/postgresql.h"
+
+/* Always, since another version of the server may reserve other words. */
+static char *
+quote(const char *name)
+{
+	StringInfoData quoted;
+
+	initStringInfo(&quoted);
+	appendStringInfoChar(&quoted, '"');
+	for (; *name; name++)
+		appendBinaryStringInfo(&quoted, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
+	appendStringInfoChar(&quoted, '"');
+	return quoted.data;
+}
+
+static void
+bind_value(Statement *statement, const Column *column, const char *value)
+{
+	appendStringInfo(&statement->sql, "CAST($%d AS %s)", statement_add(statement, value),
+	                 column->bind_type);
+}
+
+static char *
+field(const Column *column, const char *reference)
+{
+	return psprintf(column->as_text ? "CAST(%s AS pg_catalog.text)" : "%s", reference);
+}
+
+static char *
+fingerprint(const char *fields)
+{
+	return psprintf("pg_catalog.hashtextextended(CAST(ROW(%s) AS pg_catalog.text), 0)", fields);
+}
+
+static char *
+clock_value(const Column *watermark, int utc_offset_seconds)
+{
+	if (watermark->mark.kind == MARK_INSTANT)
+		return pstrdup("pg_catalog.clock_timestamp()");
+	return psprintf("((pg_catalog.clock_timestamp() AT TIME ZONE 'UTC') + interval '%d seconds')",
+	                utc_offset_seconds);
+}
+
+static void
+written_since(Statement *statement, const char *qualifier, uint64 horizon)
+{
+	appendStringInfo(&statement->sql,
+	                 "pg_catalog.age(%s.xmin) <= pg_catalog.age(CAST($%d AS pg_catalog.xid))",
+	                 qualifier, statement_add(statement, psprintf("%u", (uint32) horizon)));
+}
+
+static Statement *
+describe_query(const char *select)
+{
+	return statement_make(psprintf("%s LIMIT 0", select), 0);
+}
+
+const Dialect postgresql_dialect = {
+    .subqueries_keep_order = true,
+    .select_one = "",
+    .limit_one = " LIMIT 1",
+    .count_rows = "pg_catalog.count(*)",
+    .list_remedy =
+        "Grant SELECT on pg_locks, pg_stat_activity and pg_prepared_xacts, as PostgreSQL "
+        "does by default.",
+    .quote = quote,
+    .bind = bind_value,
+    .field = field,
+    .fingerprint = fingerprint,
+    .clock = clock_value,
+    .written_since = written_since,
+    .facts = postgresql_facts,
+    .find_table = postgresql_find_table,
+    .describe_table = postgresql_describe_table,
+    .describe_query = describe_query,
+    .describe_result = postgresql_describe_result,
+    .table_columns = postgresql_table_columns,
+    .list_indexes = postgresql_list_indexes,
+    .list_origins = postgresql_list_origins,
+    .list_open = postgresql_list_open,
+    .write = &postgresql_write_dialect,
+};

@@ -1,0 +1,20 @@
+#ifndef TIDEMARK_POSTGRESQL_H
+#define TIDEMARK_POSTGRESQL_H
+
+#include "dialect/dialect.h"
+
+extern const Dialect postgresql_dialect;
+extern const WriteDialect postgresql_write_dialect;
+
+/* postgresql_catalog.c */
+extern Statement *postgresql_facts(bool with_rowversion);
+extern Statement *postgresql_find_table(const TableName *name);
+extern Statement *postgresql_describe_table(const Shape *table, Access access);
+extern Statement *postgresql_describe_result(const List *result_columns);
+extern List *postgresql_table_columns(const Table *description);
+extern Statement *postgresql_list_indexes(const Shape *table);
+extern Statement *postgresql_list_origins(const char *id, const List *names,
+                                          const Column *watermark);
+extern Statement *postgresql_list_open(void);
+
+#endif

@@ -1,0 +1,282 @@
+/* What we ask of PostgreSQL's catalogs. None of it needs a grant. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "base/xact.h"
+#include "dialect/postgresql.h"
+#include "rows/value.h"
+#include "text/array.h"
+
+#define THIRTY_EIGHT_NINES "99999999999999999999999999999999999999"
+
+enum
+{
+	COLUMN_NAME,
+	COLUMN_BASE_OID, /* of a domain's own type */
+	COLUMN_BASE_TYPMOD,
+	COLUMN_BASE_TYPE,
+	COLUMN_TYPE,
+	COLUMN_BARE_TYPE,
+	COLUMN_TYPMOD,
+	COLUMN_NULLABLE,
+	COLUMN_GENERATED,
+	COLUMN_IDENTITY,
+	COLUMN_RESTAMPED,
+	COLUMN_PERMITTED
+};
+
+Statement *
+postgresql_facts(bool with_rowversion pg_attribute_unused())
+{
+	/* Unlike a transaction number, the flushed end of the WAL does not fall back after a crash. */
+	return statement_make(
+	    "SELECT pg_catalog.clock_timestamp(), standby, pg_catalog.pg_last_xact_replay_timestamp(), "
+	    "  (SELECT system_identifier FROM pg_catalog.pg_control_system()) || '/' || "
+	    "  (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()), "
+	    "  pg_catalog.left(pg_catalog.pg_walfile_name(flushed), 8), flushed - '0/0', "
+	    "  pg_catalog.has_table_privilege('pg_catalog.pg_locks', 'SELECT') AND "
+	    "  pg_catalog.has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT') AND "
+	    "  pg_catalog.has_table_privilege('pg_catalog.pg_prepared_xacts', 'SELECT'), 'versions' "
+	    "FROM pg_catalog.pg_is_in_recovery() AS standby, "
+	    "  LATERAL (SELECT CASE WHEN NOT standby THEN pg_catalog.pg_current_wal_flush_lsn() END) "
+	    "  AS wal (flushed)",
+	    0);
+}
+
+Statement *
+postgresql_find_table(const TableName *name)
+{
+	return statement_make(
+	    "SELECT c.oid, false, n.nspname, c.relname, c.relkind IN ('r', 'p'), "
+	    "  GREATEST(c.reltuples::pg_catalog.int8, pg_catalog.pg_stat_get_live_tuples(c.oid)), "
+	    "  c.relkind IN ('r', 'p') AND NOT citus.has_it AND "
+	    "    pg_catalog.has_table_privilege(c.oid, 'SELECT'), "
+	    "  c.relkind = 'r' AND NOT (c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR "
+	    "    c.relhassubclass), "
+	    "  citus.has_it "
+	    "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, "
+	    /* Citus gives each of its tables this trigger, and its own catalog may not exist. */
+	    "  LATERAL (SELECT c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger t "
+	    "    WHERE t.tgrelid = c.oid AND "
+	    "      t.tgfoid = pg_catalog.to_regproc('pg_catalog.citus_truncate_trigger'))) "
+	    "  AS citus (has_it) "
+	    "WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND "
+	    "  pg_catalog.lower(c.relname::pg_catalog.text COLLATE \"default\") = "
+	    "    pg_catalog.lower($1::pg_catalog.text)::pg_catalog.name::pg_catalog.text "
+	    "    COLLATE \"default\" AND "
+	    "  CASE WHEN $2::pg_catalog.text IS NULL THEN pg_catalog.pg_table_is_visible(c.oid) "
+	    "    ELSE pg_catalog.lower(n.nspname::pg_catalog.text COLLATE \"default\") = "
+	    "      pg_catalog.lower($2) END AND "
+	    "  ($3::pg_catalog.text IS NULL OR pg_catalog.lower($3) = "
+	    "    pg_catalog.lower(pg_catalog.current_database()::pg_catalog.text COLLATE \"default\"))",
+	    3, name->table.text, name->schema.text, name->database.text);
+}
+
+/* A row-level BEFORE INSERT trigger that so much as names the column. */
+#define RESTAMPED                                                                                  \
+	"EXISTS (SELECT FROM pg_catalog.pg_trigger g JOIN pg_catalog.pg_proc p ON p.oid = g.tgfoid "   \
+	"  WHERE g.tgrelid = a.attrelid AND g.tgtype & 7 = 7 AND g.tgenabled <> 'D' AND "              \
+	"    (pg_catalog.replace(pg_catalog.lower(p.prosrc), '\"', '') ~ "                             \
+	"      ('(;|begin|then|else)\\s*new\\.' || "                                                   \
+	"       pg_catalog.regexp_replace(pg_catalog.lower(a.attname), '\\W', '.', 'g') || "           \
+	"       '\\s*:?=') OR "                                                                        \
+	"     pg_catalog.strpos(pg_catalog.encode(g.tgargs, 'escape'), a.attname) > 0))"
+
+Statement *
+postgresql_describe_table(const Shape *table, Access access)
+{
+	bool writes = access == ACCESS_WRITE;
+
+	return statement_make(
+	    psprintf("SELECT a.attname, base.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod "
+	             "    ELSE a.atttypmod END, pg_catalog.format_type(base.oid, -1), "
+	             "  pg_catalog.format_type(t.oid, a.atttypmod), pg_catalog.format_type(t.oid, -1), "
+	             "  a.atttypmod, NOT a.attnotnull, a.attgenerated <> '', a.attidentity = 'a', %s, "
+	             "  pg_catalog.has_column_privilege(a.attrelid, a.attnum, '%s') "
+	             "FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid, "
+	             "  LATERAL (SELECT CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END) "
+	             "  AS base (oid) "
+	             "WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
+	             writes && !table->is_plain ? RESTAMPED : "false", writes ? "INSERT" : "SELECT"),
+	    1, table->id);
+}
+
+Statement *
+postgresql_describe_result(const List *result_columns)
+{
+	List *names = NIL;
+	List *types = NIL;
+	List *typmods = NIL;
+
+	for (int i = 0; i < list_length(result_columns); i++)
+	{
+		const ResultColumn *column = list_nth(result_columns, i);
+
+		names = lappend(names, column->name);
+		types = lappend(types, psprintf("%u", column->type));
+		typmods = lappend(typmods, psprintf("%d", column->typmod));
+	}
+	return statement_make(
+	    "SELECT name, type, typmod, pg_catalog.format_type(type, -1), "
+	    "  pg_catalog.format_type(type, typmod), pg_catalog.format_type(type, -1), typmod, "
+	    "  true, false, false, false, true "
+	    "FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), "
+	    "  pg_catalog.unnest($2::pg_catalog.oid[]), pg_catalog.unnest($3::pg_catalog.int4[])) "
+	    "  AS result (name, type, typmod)",
+	    3, texts_to_literal(names), texts_to_literal(types), texts_to_literal(typmods));
+}
+
+static MarkType
+mark_type(Oid type, int32 typmod)
+{
+	MarkType time = {MARK_LOCAL_TIME, typmod < 0 ? 6 : typmod, 1, "-infinity", "infinity"};
+
+	for (int digit = time.digits; digit < 7; digit++)
+		time.step *= 10;
+	switch (type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+			return (MarkType){MARK_NUMBER, 0, 1, "-9223372036854775808", "9223372036854775807"};
+		case NUMERICOID:
+			return (MarkType){MARK_NUMBER, 38, 1, "-" THIRTY_EIGHT_NINES, THIRTY_EIGHT_NINES};
+		case DATEOID:
+			return (MarkType){MARK_DATE, 0, TICKS_PER_DAY, time.lowest, time.highest};
+		case TIMESTAMPTZOID:
+			time.kind = MARK_INSTANT;
+			return time;
+		case TIMESTAMPOID:
+			return time;
+		default:
+			return (MarkType){0};
+	}
+}
+
+List *
+postgresql_table_columns(const Table *description)
+{
+	List *columns = NIL;
+
+	for (int row = 0; row < description->nrows; row++)
+	{
+		Column *column = palloc0(sizeof(Column));
+		Oid base = (Oid) table_int(description, row, COLUMN_BASE_OID);
+
+		column->name = table_text(description, row, COLUMN_NAME);
+		column->type = table_text(description, row, COLUMN_TYPE);
+		column->bare_type = table_text(description, row, COLUMN_BARE_TYPE);
+		column->bind_type = table_text(description, row, COLUMN_BASE_TYPE);
+		column->as_text = !type_is_portable(base);
+		column->wire = column->as_text ? TEXTOID : base;
+		column->typmod =
+		    column->as_text ? -1 : (int32) table_int(description, row, COLUMN_BASE_TYPMOD);
+		if (column->as_text || strcmp(column->bare_type, column->bind_type) != 0)
+			column->native_type = column->bare_type;
+		column->native_typmod = (int32) table_int(description, row, COLUMN_TYPMOD);
+		column->nullable = table_bool(description, row, COLUMN_NULLABLE);
+		column->generated = table_bool(description, row, COLUMN_GENERATED);
+		column->identity = table_bool(description, row, COLUMN_IDENTITY);
+		column->restamped = table_bool(description, row, COLUMN_RESTAMPED);
+		column->permitted = table_bool(description, row, COLUMN_PERMITTED);
+		column->mark = mark_type(column->wire, column->typmod);
+		if (base == INT2OID || base == INT4OID)
+			column->bind_type = "bigint";
+		columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+Statement *
+postgresql_list_indexes(const Shape *table)
+{
+	/* A parent's key says nothing of the rows that it shows from inheriting tables. */
+	return statement_make(
+	    "SELECT i.indexrelid, i.indisunique AND (SELECT relkind = 'p' OR NOT relhassubclass "
+	    "    FROM pg_catalog.pg_class WHERE oid = $1), "
+	    "  (SELECT attname FROM pg_catalog.pg_attribute "
+	    "    WHERE attrelid = $1 AND attnum = i.indkey[k]) "
+	    "FROM pg_catalog.pg_index i, pg_catalog.generate_series(0, i.indnkeyatts - 1) AS k "
+	    "WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL "
+	    "ORDER BY i.indisprimary DESC, i.indexrelid, k",
+	    1, table->id);
+}
+
+/* The sequences behind an identity column, and behind a column's default. */
+#define HAS_CACHED_SEQUENCE                                                                        \
+	"EXISTS (SELECT FROM pg_catalog.pg_attribute a, pg_catalog.pg_sequence s "                     \
+	"  WHERE a.attrelid = c.oid AND a.attname = $3::pg_catalog.name AND s.seqcache > 1 AND "       \
+	"    s.seqrelid IN (SELECT objid FROM pg_catalog.pg_depend "                                   \
+	"        WHERE refclassid = c.tableoid AND refobjid = c.oid AND refobjsubid = a.attnum "       \
+	"      UNION ALL SELECT refobjid FROM pg_catalog.pg_attrdef e JOIN pg_catalog.pg_depend d "    \
+	"        ON d.classid = e.tableoid AND d.objid = e.oid "                                       \
+	"        WHERE e.adrelid = c.oid AND e.adnum = a.attnum))"
+
+Statement *
+postgresql_list_origins(const char *id, const List *names, const Column *watermark)
+{
+	bool counts = watermark && !mark_is_time(&watermark->mark);
+	Statement *statement = statement_make(
+	    psprintf("WITH RECURSIVE origin (oid) AS ("
+	             "  SELECT oid FROM pg_catalog.pg_class WHERE oid = $1 OR "
+	             "    ($1 IS NULL AND pg_catalog.lower(relname) = ANY ($2::pg_catalog.text[])) "
+	             "  UNION SELECT next.oid FROM origin, LATERAL ("
+	             "    SELECT d.refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d "
+	             "      ON d.classid = r.tableoid AND d.objid = r.oid "
+	             "      WHERE r.ev_class = origin.oid AND r.ev_type = '1' "
+	             "    UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits "
+	             "      WHERE inhparent = origin.oid) AS next (oid)) "
+	             "SELECT (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = c.relnamespace), "
+	             "  c.relname, CASE WHEN c.relkind = 'f' THEN 'foreign' "
+	             "    WHEN c.relkind = 'm' THEN 'materialized' "
+	             "    WHEN c.oid IN (SELECT srrelid FROM pg_catalog.pg_subscription_rel) "
+	             "      THEN 'replicated' WHEN %s THEN 'cached' END "
+	             "FROM pg_catalog.pg_class c WHERE c.oid = ANY (ARRAY(SELECT oid FROM origin)) AND "
+	             "  c.relkind IN ('r', 'p', 'f', 'm') ORDER BY c.oid",
+	             counts ? HAS_CACHED_SEQUENCE : "false"),
+	    2, id, texts_to_literal(names));
+
+	if (counts)
+		statement_add(statement, watermark->name);
+	return statement;
+}
+
+/*
+ * Every transaction holds the lock on its virtual id from its first moment, and anyone may see it.
+ *
+ * The order matters. Sessions are read before locks, which the one-time filter forces, so a
+ * session's transaction number is never that of a later transaction than the lock's. Prepared
+ * transactions are read after locks, so one that is being prepared shows at least once.
+ */
+Statement *
+postgresql_list_open(void)
+{
+	return statement_make(
+	    "WITH locks AS MATERIALIZED (SELECT * FROM pg_catalog.pg_lock_status() "
+	    "  WHERE (SELECT pg_catalog.count(*) FROM pg_catalog.pg_stat_get_activity(NULL)) > 0) "
+	    "SELECT NULL, NULL, NULL, NULL, false, false, NULL, pg_catalog.pg_snapshot_xmin(s), "
+	    "  pg_catalog.pg_snapshot_xmax(s) FROM pg_catalog.pg_current_snapshot() AS s "
+	    "UNION ALL "
+	    "SELECT l.pid || ':' || l.virtualxid, l.pid, pg_catalog.concat('process ', l.pid, ' (', "
+	    "    pg_catalog.concat_ws(', ', pg_catalog.pg_get_userbyid(a.usesysid), "
+	    "      NULLIF(a.application_name, '')), ')'), "
+	    "  (pg_catalog.date_part('epoch', pg_catalog.clock_timestamp() - a.xact_start) * 1000000)"
+	    "    ::pg_catalog.int8, "
+	    "  false, l.pid = pg_catalog.pg_backend_pid(), a.backend_xid, NULL, NULL "
+	    "FROM locks l LEFT JOIN pg_catalog.pg_stat_get_activity(NULL) a ON a.pid = l.pid "
+	    "WHERE l.locktype = 'virtualxid' AND l.mode = 'ExclusiveLock' AND l.granted AND "
+	    "  l.pid IS NOT NULL AND (a.pid IS NULL OR (a.usesysid IS NOT NULL AND "
+	    "    a.datid = (SELECT oid FROM pg_catalog.pg_database "
+	    "      WHERE datname = pg_catalog.current_database()) AND "
+	    "    a.application_name NOT IN ('pg_dump', '" READER_APPLICATION_NAME "'))) AND "
+	    "  l.pid NOT IN (SELECT pid FROM locks WHERE locktype = 'advisory' AND pid IS NOT NULL AND "
+	    "    classid = " CppAsString2(
+	        PASSIVE_LOCK_CLASS) " AND objid = 0 AND objsubid = 2) "
+	                            "UNION ALL "
+	                            "SELECT 'prepared:' || transaction, NULL, "
+	                            "  pg_catalog.format('prepared transaction %L (%s)', gid, owner), NULL, true, false, "
+	                            "  transaction, NULL, NULL "
+	                            "FROM pg_catalog.pg_prepared_xacts WHERE database = pg_catalog.current_database()",
+	    0);
+}

@@ -1,0 +1,236 @@
+/* PostgreSQL's SQL for creating a table and writing a batch to it. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+
+#include "dialect/postgresql.h"
+#include "rows/value.h"
+#include "text/array.h"
+
+#define quote postgresql_dialect.quote
+
+static char *
+column_name(const char *name, bool fold)
+{
+	const char *spelt = fold ? name_fold(name) : name;
+
+	return pnstrdup(spelt, pg_mbcliplen(spelt, (int) strlen(spelt), NAMEDATALEN - 1));
+}
+
+static Statement *
+choose_types(const List *columns)
+{
+	List *native = NIL;
+	List *typmods = NIL;
+	List *portable = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		native = lappend(native, column->native_type);
+		typmods = lappend(typmods, psprintf("%d", column->native_typmod));
+		portable = lappend(portable, format_type_with_typemod(column->wire, column->typmod));
+	}
+	return statement_make(
+	    "SELECT COALESCE(pg_catalog.format_type(pg_catalog.to_regtype(native), typmod), portable) "
+	    "FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), "
+	    "  pg_catalog.unnest($2::pg_catalog.int4[]), pg_catalog.unnest($3::pg_catalog.text[])) "
+	    "  AS wanted (native, typmod, portable)",
+	    3, texts_to_literal(native), texts_to_literal(typmods), texts_to_literal(portable));
+}
+
+static char *
+name_list(const List *columns)
+{
+	List *quoted = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		quoted = lappend(quoted, quote(((Column *) list_nth(columns, i))->name));
+	return names_join(quoted);
+}
+
+static char *
+new_name(NamePart part)
+{
+	return part.text && !part.keeps_case ? name_fold(part.text) : part.text;
+}
+
+static List *
+create_table(const NewTable *table, const Table *types)
+{
+	char *name = dialect_qualify(&postgresql_dialect, table->name->database.text,
+	                             new_name(table->name->schema), new_name(table->name->table));
+	List *items = NIL;
+	List *statements;
+	bool nullable_key = false;
+
+	for (int i = 0; i < list_length(table->columns); i++)
+	{
+		const Column *column = list_nth(table->columns, i);
+
+		items = lappend(items, psprintf("%s %s", quote(column->name), table_text(types, i, 0)));
+		nullable_key |= column->nullable && list_member_ptr(table->key, column);
+	}
+	if (table->key)
+		items = lappend(items, psprintf("%s (%s)", nullable_key ? "UNIQUE" : "PRIMARY KEY",
+		                                name_list(table->key)));
+	statements = list_make1(psprintf("CREATE TABLE %s (%s)", name, names_join(items)));
+	if (table->lookup)
+		statements = lappend(statements,
+		                     psprintf("CREATE INDEX ON %s (%s)", name, name_list(table->lookup)));
+	return statements;
+}
+
+static char *
+batch_value(const Write *write, const Column *column)
+{
+	int number = column_index(write->columns, column) + 1;
+
+	if (column->native_type)
+		return psprintf("CAST(b.c%d AS %s)", number, column->bare_type);
+	return psprintf("b.c%d", number);
+}
+
+static char *
+value_list(const Write *write, const List *columns)
+{
+	List *values = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		values = lappend(values, batch_value(write, list_nth(columns, i)));
+	return names_join(values);
+}
+
+static char *
+batch_rows(const Write *write)
+{
+	char *match = value_list(write, write->match);
+
+	if (!write->may_match_twice)
+		return pstrdup(write->batch);
+	return psprintf("(SELECT DISTINCT ON (%s) * FROM %s ORDER BY %s, b.n DESC) AS b", match,
+	                write->batch, match);
+}
+
+/* Arrays take NULLs for equal and, unlike IS NOT DISTINCT FROM, can still be hashed. */
+static char *
+match_condition(const Write *write)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < list_length(write->match); i++)
+	{
+		const Column *column = list_nth(write->match, i);
+		bool has_nulls = column->nullable && write->has_nulls[column_index(write->columns, column)];
+
+		appendStringInfoString(&sql, i > 0 ? " AND " : "");
+		appendStringInfo(&sql, has_nulls ? "ARRAY[t.%s] = ARRAY[%s]" : "t.%s = %s",
+		                 quote(column->name), batch_value(write, column));
+	}
+	return sql.data;
+}
+
+/* Whether two values that are equal are also the same, as 1.0 and 1.00 are not. */
+static bool
+equal_means_same(const Column *column)
+{
+	switch (column->as_text ? InvalidOid : column->wire)
+	{
+		case BOOLOID:
+		case BYTEAOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case DATEOID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case UUIDOID:
+			return true;
+		case NUMERICOID:
+			return column->typmod >= 0;
+		default:
+			return false;
+	}
+}
+
+static char *
+differs(const Write *write, const Column *column)
+{
+	char *name = quote(column->name);
+	char *value = batch_value(write, column);
+
+	if (equal_means_same(column))
+		return psprintf("t.%s IS DISTINCT FROM %s", name, value);
+	if (!column->as_text && (column->wire == TEXTOID || column->wire == VARCHAROID))
+		return psprintf("t.%s COLLATE \"C\" IS DISTINCT FROM %s", name, value);
+
+	/* This also serves types that have no equality, such as json. */
+	return psprintf("pg_catalog.record_image_ne(ROW(t.%s), ROW(%s))", name, value);
+}
+
+static WriteStep *
+step(WriteEffect effect, char *sql)
+{
+	WriteStep *result = palloc(sizeof(WriteStep));
+
+	*result = (WriteStep){effect, sql};
+	return result;
+}
+
+/* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
+static List *
+update_changed(const Write *write)
+{
+	List *assignments = NIL;
+	StringInfoData changed;
+
+	initStringInfo(&changed);
+	for (int i = 0; i < list_length(write->columns); i++)
+	{
+		const Column *column = list_nth(write->columns, i);
+
+		if (column->identity || list_member_ptr(write->match, column))
+			continue;
+		appendStringInfo(&changed, "%s%s", assignments ? " OR " : "", differs(write, column));
+		assignments = lappend(assignments,
+		                      psprintf("%s = %s", quote(column->name), batch_value(write, column)));
+	}
+	if (!assignments)
+		return NIL;
+	return list_make1(
+	    step(EFFECT_UPDATES, psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)",
+	                                  write->table->sql_name, names_join(assignments),
+	                                  batch_rows(write), match_condition(write), changed.data)));
+}
+
+static List *
+write_steps(const Write *write)
+{
+	List *steps = write->method == WRITE_UPSERT ? update_changed(write) : NIL;
+	char *unless_held = "";
+
+	/* Citus cannot run a NOT EXISTS that is correlated with the batch. */
+	if (write->method == WRITE_UPSERT && write->table->is_distributed)
+		unless_held = psprintf(" ON CONFLICT (%s) DO NOTHING", name_list(write->match));
+	else if (write->method != WRITE_INSERT)
+		unless_held = psprintf(" WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
+		                       write->table->sql_name, match_condition(write));
+	return lappend(steps,
+	               step(EFFECT_INSERTS, psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
+	                                             "SELECT %s FROM %s%s",
+	                                             write->table->sql_name, name_list(write->columns),
+	                                             value_list(write, write->columns),
+	                                             batch_rows(write), unless_held)));
+}
+
+const WriteDialect postgresql_write_dialect = {
+    .column_name = column_name,
+    .choose_types = choose_types,
+    .create_table = create_table,
+    .write_steps = write_steps,
+};

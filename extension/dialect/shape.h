@@ -1,0 +1,49 @@
+/* What a table, view or query looks like. */
+#ifndef TIDEMARK_SHAPE_H
+#define TIDEMARK_SHAPE_H
+
+#include "rows/column.h"
+#include "session/session.h"
+#include "text/name.h"
+
+typedef struct TableIndex
+{
+	List *columns;
+	bool unique;
+} TableIndex;
+
+typedef struct Shape
+{
+	char *label;    /* for messages */
+	char *sql_name; /* quoted and qualified; NULL for a query */
+	char *id;
+	char *database; /* NULL unless it is another than the session's */
+	char *schema;
+	char *name;
+	List *columns;
+	List *indexes;
+	List *key;  /* the primary key, or else a unique index on columns that are never NULL */
+	int64 rows; /* an estimate */
+	bool is_table;
+	bool has_horizons; /* its rows show which transaction wrote them */
+	bool is_plain;     /* an INSERT does nothing but store the row */
+	bool is_distributed;
+} Shape;
+
+typedef enum Access
+{
+	ACCESS_READ,
+	ACCESS_WRITE
+} Access;
+
+/* NULL if there is no such table or view. */
+extern Shape *shape_of_table(Session *session, const TableName *name, Access access);
+extern Shape *shape_of_query(Session *session, const char *select, const char *label);
+
+/* Whether no two rows can agree on all of these columns. */
+extern bool shape_is_unique(const Shape *shape, const List *columns);
+
+/* Whether an index starts with one of these columns. */
+extern bool shape_is_indexed(const Shape *shape, const List *columns);
+
+#endif

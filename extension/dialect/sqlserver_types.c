@@ -1,0 +1,188 @@
+/* SQL Server's types, and what each is in PostgreSQL. docs/types.md has the same table. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "dialect/sqlserver.h"
+
+#define NINES "99999999999999999999999999999999999999"
+#define NUMERIC_TYPMOD(precision, scale) ((((precision) << 16) | (scale)) + VARHDRSZ)
+#define INTEGER_MARK                                                                               \
+	{                                                                                              \
+		MARK_NUMBER, 0, 1, "-9223372036854775808", "9223372036854775807"                           \
+	}
+
+typedef enum Sizing
+{
+	FIXED,
+	CHARACTERS, /* varchar(n) */
+	DECIMAL,    /* decimal(p, s) */
+	DIGITS      /* datetime2(n) */
+} Sizing;
+
+typedef struct TypeRule
+{
+	const char *name;
+	Oid wire;
+	Sizing sizing;
+	int32 typmod;
+	const char *bind_type;
+	const char *native_type;
+	bool as_text;
+	MarkType mark;
+} TypeRule;
+
+/* The highest times leave room for a query that adds to :etlUpperWatermark. */
+static const TypeRule rules[] = {
+    {"bit", BOOLOID, .typmod = -1},
+    {"tinyint", INT2OID, .typmod = -1, .bind_type = "bigint", .mark = INTEGER_MARK},
+    {"smallint", INT2OID, .typmod = -1, .bind_type = "bigint", .mark = INTEGER_MARK},
+    {"int", INT4OID, .typmod = -1, .bind_type = "bigint", .mark = INTEGER_MARK},
+    {"bigint", INT8OID, .typmod = -1, .mark = INTEGER_MARK},
+    {"real", FLOAT4OID, .typmod = -1},
+    {"float", FLOAT8OID, .typmod = -1},
+    {"decimal", NUMERICOID, .sizing = DECIMAL},
+    {"numeric", NUMERICOID, .sizing = DECIMAL},
+    {"money", NUMERICOID, .typmod = NUMERIC_TYPMOD(19, 4),
+     .mark = {MARK_NUMBER, 4, 1, "-922337203685477.5808", "922337203685477.5807"}},
+    {"smallmoney", NUMERICOID, .typmod = NUMERIC_TYPMOD(10, 4),
+     .mark = {MARK_NUMBER, 4, 1, "-214748.3648", "214748.3647"}},
+    {"date", DATEOID, .typmod = -1,
+     .mark = {MARK_DATE, 0, TICKS_PER_DAY, "0001-01-01", "9998-12-31"}},
+    {"time", TIMEOID, .sizing = DIGITS},
+    {"smalldatetime", TIMESTAMPOID, .typmod = 0,
+     .mark = {MARK_LOCAL_TIME, 0, TICKS_PER_MINUTE, "1900-01-01T00:00:00", "2079-06-06T23:59:00"}},
+    /* Its ticks of 1/300 s keep six digits in a new table, and fit a timestamp(3) too. */
+    {"datetime", TIMESTAMPOID, .typmod = 3, .native_type = "timestamp",
+     .mark = {MARK_LOCAL_TIME, 3, 4 * TICKS_PER_SECOND / 1000, "1753-01-01T00:00:00",
+              "9998-12-31T00:00:00"}},
+    {"datetime2", TIMESTAMPOID, .sizing = DIGITS,
+     .mark = {MARK_LOCAL_TIME, 0, 0, "0001-01-01T00:00:00", "9998-12-31T00:00:00"}},
+    {"datetimeoffset", TIMESTAMPTZOID, .sizing = DIGITS,
+     .mark = {MARK_INSTANT, 0, 0, "0001-01-01T00:00:00+00:00", "9998-12-31T00:00:00+00:00"}},
+    {"uniqueidentifier", UUIDOID, .typmod = -1},
+    {"char", BPCHAROID, .sizing = CHARACTERS},
+    {"nchar", BPCHAROID, .sizing = CHARACTERS},
+    {"varchar", VARCHAROID, .sizing = CHARACTERS},
+    {"nvarchar", VARCHAROID, .sizing = CHARACTERS},
+    {"text", TEXTOID, .typmod = -1},
+    {"ntext", TEXTOID, .typmod = -1},
+    {"xml", TEXTOID, .typmod = -1, .native_type = "xml"},
+    {"binary", BYTEAOID, .typmod = -1},
+    {"varbinary", BYTEAOID, .typmod = -1},
+    {"image", BYTEAOID, .typmod = -1},
+    {"timestamp", BYTEAOID, .typmod = -1, .bind_type = "binary(8)",
+     .mark = {MARK_ROWVERSION, 0, 1, "0x0000000000000000", "0xFFFFFFFFFFFFFFFF"}},
+    {"sql_variant", TEXTOID, .typmod = -1, .as_text = true},
+    {"hierarchyid", TEXTOID, .typmod = -1, .as_text = true},
+    {"geometry", TEXTOID, .typmod = -1, .as_text = true},
+    {"geography", TEXTOID, .typmod = -1, .as_text = true},
+};
+
+/* Any other type is a CLR type, which arrives as its bytes. */
+static const TypeRule *
+rule_for(const char *name)
+{
+	static const TypeRule other = {"", BYTEAOID, .typmod = -1};
+
+	if (strcmp(name, "rowversion") == 0)
+		name = "timestamp";
+	for (size_t i = 0; i < lengthof(rules); i++)
+		if (strcmp(rules[i].name, name) == 0)
+			return &rules[i];
+	return &other;
+}
+
+static void
+apply_size(Column *column, Sizing sizing)
+{
+	const char *size = strchr(column->type, '(');
+	char *rest = "";
+	int first = size ? (int) strtol(size + 1, &rest, 10) : 7;
+	int second = *rest == ',' ? (int) strtol(rest + 1, NULL, 10) : 0;
+
+	if (sizing == CHARACTERS)
+	{
+		column->typmod = first > 0 ? first + VARHDRSZ : -1;
+		column->wire = first > 0 ? column->wire : TEXTOID;
+	}
+	else if (sizing == DECIMAL)
+	{
+		char *highest = psprintf("0%.*s.%.*s0", first - second, NINES, second, NINES);
+
+		highest += first > second;
+		column->typmod = NUMERIC_TYPMOD(first, second);
+		highest[strlen(highest) - (second > 0 ? 1 : 2)] = '\0';
+		column->mark = (MarkType){MARK_NUMBER, second, 1, psprintf("-%s", highest), highest};
+	}
+	else if (sizing == DIGITS)
+	{
+		column->typmod = first < 6 ? first : -1;
+		column->loses_digit = first > 6;
+		column->mark.digits = first;
+		column->mark.step = 1;
+		for (int digit = first; digit < 7; digit++)
+			column->mark.step *= 10;
+	}
+}
+
+static char *
+cell(const Table *description, int row, const char *name)
+{
+	for (int i = 0; i < description->ncolumns; i++)
+		if (strcmp(description->names[i], name) == 0)
+			return table_text(description, row, i);
+	ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
+	                errmsg("sp_describe_first_result_set returned no column \"%s\"", name)));
+}
+
+static bool
+flag(const Table *description, int row, const char *name)
+{
+	const char *text = cell(description, row, name);
+
+	return text && text[0] == '1';
+}
+
+static Column *
+read_column(const Table *description, int row)
+{
+	Column *column = palloc0(sizeof(Column));
+	char *type = cell(description, row, "system_type_name");
+	char *name = cell(description, row, "name");
+	const TypeRule *rule;
+
+	/* A CLR type has only a user_type_name. */
+	if (!type)
+		type = cell(description, row, "user_type_name");
+	column->name = name ? name : "";
+	column->type = type ? name_fold(type) : "";
+	column->bare_type = pnstrdup(column->type, strcspn(column->type, "("));
+	rule = rule_for(column->bare_type);
+
+	column->bind_type = rule->bind_type ? pstrdup(rule->bind_type) : column->type;
+	column->collation = cell(description, row, "collation_name");
+	column->wire = rule->wire;
+	column->typmod = rule->typmod;
+	column->as_text = rule->as_text;
+	column->native_type = rule->native_type ? pstrdup(rule->native_type) : NULL;
+	column->native_typmod = -1;
+	column->nullable = flag(description, row, "is_nullable");
+	column->generated =
+	    flag(description, row, "is_computed_column") || rule->mark.kind == MARK_ROWVERSION;
+	column->identity = flag(description, row, "is_identity_column");
+	column->permitted = true;
+	column->mark = rule->mark;
+	apply_size(column, rule->sizing);
+	return column;
+}
+
+List *
+sqlserver_table_columns(const Table *description)
+{
+	List *columns = NIL;
+
+	for (int row = 0; row < description->nrows; row++)
+		columns = lappend(columns, read_column(description, row));
+	return columns;
+}

@@ -1,0 +1,181 @@
+/*
+ * PostgreSQL's own casts round and cut without a word. So each value is cast there and back, and
+ * must come back equal. Text is the exception: it is parsed or printed, which loses nothing.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "rows/cast.h"
+#include "rows/value.h"
+
+#define DEFAULT_TIME_DIGITS 6
+
+struct Cast
+{
+	ExprContext *context;
+	ExprState *there; /* each NULL where it is not needed */
+	ExprState *back;
+	ExprState *narrow;
+	FmgrInfo *equal_before;
+	FmgrInfo *equal_after;
+	const Column *to;
+};
+
+static bool
+has_time_digits(Oid type)
+{
+	return type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID || type == TIMETZOID;
+}
+
+static bool
+modifier_fits(const Column *from, const Column *to)
+{
+	int32 have = from->typmod;
+	int32 room = to->typmod;
+
+	if (room < 0)
+		return true;
+	if (has_time_digits(from->wire) && has_time_digits(to->wire))
+		return room >= (have < 0 ? DEFAULT_TIME_DIGITS : have);
+	if (type_is_string(from->wire) && type_is_string(to->wire))
+		return have >= 0 && room >= have;
+	if (from->wire != to->wire)
+		return false;
+	if (from->wire == NUMERICOID && have >= 0)
+	{
+		/* Precision is in the high half, and the scale, with its sign, in the low 11 bits. */
+		int more_digits = ((room - VARHDRSZ) >> 16) - ((have - VARHDRSZ) >> 16);
+		int more_scale =
+		    (((room - VARHDRSZ) & 0x7ff) ^ 1024) - (((have - VARHDRSZ) & 0x7ff) ^ 1024);
+
+		return more_scale >= 0 && more_digits >= more_scale;
+	}
+	return have == room;
+}
+
+bool
+cast_is_needless(const Column *from, const Column *to)
+{
+	return (from->wire == to->wire || (type_is_string(from->wire) && type_is_string(to->wire))) &&
+	       modifier_fits(from, to);
+}
+
+static Node *
+coerce(Node *value, Oid from, Oid to, int32 typmod)
+{
+	return value ? coerce_to_target_type(NULL, value, from, to, typmod, COERCION_EXPLICIT,
+	                                     COERCE_IMPLICIT_CAST, -1)
+	             : NULL;
+}
+
+static ExprState *
+build(Oid from, Oid to, int32 typmod)
+{
+	CaseTestExpr *input = makeNode(CaseTestExpr);
+	Node *result = (Node *) input;
+	Oid via = from;
+
+	input->typeId = from;
+	input->typeMod = -1;
+	input->collation = get_typcollation(from);
+
+	/* boolean casts only to integer; the cast from a float to numeric keeps just 15 digits. */
+	if ((from == BOOLOID && TypeCategory(to) == TYPCATEGORY_NUMERIC) ||
+	    (to == BOOLOID && TypeCategory(from) == TYPCATEGORY_NUMERIC))
+		via = INT4OID;
+	else if ((from == FLOAT4OID || from == FLOAT8OID) && to == NUMERICOID)
+		via = TEXTOID;
+
+	result = coerce(coerce(result, from, via, -1), via, to, typmod);
+	if (!result)
+		return NULL;
+	assign_expr_collations(NULL, result);
+	return ExecInitExpr(expression_planner((Expr *) result), NULL);
+}
+
+static FmgrInfo *
+equality(Oid type)
+{
+	TypeCacheEntry *entry =
+	    lookup_type_cache(type == VARCHAROID ? TEXTOID : type, TYPECACHE_EQ_OPR_FINFO);
+
+	return OidIsValid(entry->eq_opr_finfo.fn_oid) ? &entry->eq_opr_finfo : NULL;
+}
+
+Cast *
+cast_prepare(const Column *from, const Column *to)
+{
+	Cast *cast = palloc0(sizeof(Cast));
+	bool from_text = type_is_string(from->wire);
+	bool to_text = type_is_string(to->wire);
+
+	cast->context = CreateStandaloneExprContext();
+	cast->to = to;
+	if (from->wire != to->wire && !(from_text && to_text))
+	{
+		if (!(cast->there = build(from->wire, to->wire, -1)))
+			return NULL;
+		if (!from_text && !to_text && !(cast->back = build(to->wire, from->wire, -1)))
+			return NULL;
+		cast->equal_before = equality(from->wire);
+	}
+	if (to->typmod >= 0)
+	{
+		cast->narrow = build(to->wire, to->wire, to->typmod);
+		cast->equal_after = modifier_fits(from, to) ? NULL : equality(to->wire);
+	}
+	return cast;
+}
+
+static Datum
+evaluate(Cast *cast, ExprState *expression, Datum value)
+{
+	bool is_null;
+
+	cast->context->caseValue_datum = value;
+	cast->context->caseValue_isNull = false;
+	value = ExecEvalExpr(expression, cast->context, &is_null);
+	if (is_null)
+		ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+		                errmsg("the value has no counterpart in type %s", cast->to->type)));
+	return value;
+}
+
+static void
+require_equal(const Cast *cast, FmgrInfo *equal, Datum a, Datum b)
+{
+	if (equal && !DatumGetBool(FunctionCall2Coll(equal, C_COLLATION_OID, a, b)))
+		ereport(
+		    ERROR,
+		    (errcode(type_is_string(cast->to->wire) ? ERRCODE_STRING_DATA_RIGHT_TRUNCATION
+		                                            : ERRCODE_DATA_EXCEPTION),
+		     errmsg("the value would be %s in type %s",
+		            type_is_string(cast->to->wire) ? "too long" : "rounded or cut", cast->to->type),
+		     errhint("Widen the target's column, or convert the value in "
+		             "source_query.")));
+}
+
+Datum
+cast_apply(Cast *cast, Datum value)
+{
+	Datum result = cast->there ? evaluate(cast, cast->there, value) : value;
+
+	if (cast->back)
+		require_equal(cast, cast->equal_before, value, evaluate(cast, cast->back, result));
+	if (cast->narrow)
+	{
+		value = result;
+		result = evaluate(cast, cast->narrow, value);
+		require_equal(cast, cast->equal_after, value, result);
+	}
+	return result;
+}

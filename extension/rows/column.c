@@ -1,0 +1,47 @@
+#include "postgres.h"
+
+#include "rows/column.h"
+#include "text/name.h"
+
+List *
+column_names(const List *columns)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		names = lappend(names, ((Column *) list_nth(columns, i))->name);
+	return names;
+}
+
+Column *
+column_find(const List *columns, const char *typed)
+{
+	List *names = column_names(columns);
+	int index = name_find(names, typed);
+
+	list_free(names);
+	return index < 0 ? NULL : list_nth(columns, index);
+}
+
+Column *
+column_require(const List *columns, const char *typed, const char *setting, const char *table)
+{
+	Column *column = column_find(columns, typed);
+
+	if (!column)
+		ereport(ERROR,
+		        (errcode(ERRCODE_UNDEFINED_COLUMN),
+		         errmsg("column \"%s\", named in %s, does not exist in %s", typed, setting, table),
+		         errdetail("Its columns are %s.", names_join(column_names(columns))),
+		         errhint("Correct %s with UPDATE tidemark.sync_job.", setting)));
+	return column;
+}
+
+int
+column_index(const List *columns, const Column *column)
+{
+	for (int i = 0; i < list_length(columns); i++)
+		if (list_nth(columns, i) == column)
+			return i;
+	return -1;
+}

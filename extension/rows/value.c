@@ -1,0 +1,112 @@
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/float.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "rows/value.h"
+
+void
+values_pin_setting(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+	                         false);
+}
+
+int
+values_pin(const char *time_zone)
+{
+	int level = NewGUCNestLevel();
+
+	if (pg_get_client_encoding() != PG_UTF8)
+		values_pin_setting("client_encoding", "UTF8");
+	if (DateStyle != USE_ISO_DATES)
+		values_pin_setting("DateStyle", "ISO");
+	if (IntervalStyle != INTSTYLE_POSTGRES)
+		values_pin_setting("IntervalStyle", "postgres");
+	if (extra_float_digits < 1)
+		values_pin_setting("extra_float_digits", "3");
+	if (time_zone)
+		values_pin_setting("TimeZone", time_zone);
+	return level;
+}
+
+void
+values_unpin(int level)
+{
+	AtEOXact_GUC(true, level);
+}
+
+bool
+type_is_portable(Oid type)
+{
+	static const Oid portable[] = {
+	    BOOLOID,   BYTEAOID,   INT2OID,      INT4OID,        INT8OID,     OIDOID,    FLOAT4OID,
+	    FLOAT8OID, NUMERICOID, MONEYOID,     TEXTOID,        VARCHAROID,  BPCHAROID, DATEOID,
+	    TIMEOID,   TIMETZOID,  TIMESTAMPOID, TIMESTAMPTZOID, INTERVALOID, UUIDOID,   JSONOID,
+	    JSONBOID,  INETOID,    CIDROID,      MACADDROID,     MACADDR8OID, BITOID,    VARBITOID};
+
+	if (type >= FirstGenbkiObjectId)
+		return false;
+	for (size_t i = 0; i < lengthof(portable); i++)
+		if (type == portable[i])
+			return true;
+	return type_is_array(type) && get_array_type(get_element_type(type)) == type &&
+	       type_is_portable(get_element_type(type));
+}
+
+bool
+type_is_string(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
+}
+
+void
+decoder_init(Decoder *decoder, Oid type, int32 typmod)
+{
+	Oid function;
+
+	getTypeBinaryInputInfo(type, &function, &decoder->parameter);
+	fmgr_info(function, &decoder->receive);
+	decoder->typmod = typmod;
+	initStringInfo(&decoder->buffer);
+}
+
+Datum
+decoder_read(Decoder *decoder, Field field)
+{
+	StringInfo buffer = &decoder->buffer;
+	Datum value;
+
+	/* Receive functions may write to their input, and expect a terminator. */
+	resetStringInfo(buffer);
+	appendBinaryStringInfo(buffer, field.data, field.length);
+	value = ReceiveFunctionCall(&decoder->receive, buffer, decoder->parameter, decoder->typmod);
+	if (buffer->cursor != buffer->len)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+		                errmsg("a value is longer than its type allows")));
+	return value;
+}
+
+char *
+field_to_text(Field field, Oid type)
+{
+	Decoder decoder;
+	Oid output;
+	bool varlena;
+	int level;
+	char *text;
+
+	if (field.length < 0)
+		return NULL;
+	level = values_pin(type == TIMESTAMPTZOID ? "UTC" : NULL);
+	decoder_init(&decoder, type, -1);
+	getTypeOutputInfo(type, &output, &varlena);
+	text = OidOutputFunctionCall(output, decoder_read(&decoder, field));
+	values_unpin(level);
+	return text;
+}

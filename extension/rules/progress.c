@@ -1,0 +1,352 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "rules/progress.h"
+
+/* No clock on earth is further behind UTC. */
+#define WESTMOST_OFFSET (-12 * TICKS_PER_HOUR)
+
+/* How long a session may stall between reading the clock and beginning its transaction. */
+#define UNSEEN_MARGIN (5 * TICKS_PER_SECOND)
+
+/*
+ * Transactions sent in one message share now(). Where their start is hidden, a session's next
+ * transaction inherits its floor, but not for ever: a busy session would pin it. Inheriting is
+ * cheap where a probe finds the rows that were really written.
+ */
+#define MOST_HEIRS_PROBED 16
+#define MOST_HEIRS_BLIND 1
+
+static Ticks
+stamp_lookback(const Policy *policy)
+{
+	return mark_is_time(&policy->type) ? policy->lookback : 0;
+}
+
+/* The lowest stamp that the source's clock could give at this instant. */
+static Mark
+earliest_stamp(const Progress *progress, const Policy *policy, Ticks instant)
+{
+	if (!mark_is_zoneless(&policy->type))
+		return mark_of(instant);
+	return mark_of(instant + (policy->zone_known ? progress->utc_offset : WESTMOST_OFFSET));
+}
+
+static bool
+is_listed(const Survey *survey, const Floor *floor)
+{
+	for (int i = 0; i < survey->nwriters; i++)
+		if (strcmp(survey->writers[i].id, floor->writer.id) == 0)
+			return true;
+	return false;
+}
+
+static const Floor *
+find_floor(const Progress *progress, const char *id)
+{
+	for (int i = 0; i < progress->nfloors; i++)
+		if (strcmp(progress->floors[i].writer.id, id) == 0)
+			return &progress->floors[i];
+	return NULL;
+}
+
+static void
+inherit(Floor *heir, const Progress *before, const Policy *policy, const Survey *survey)
+{
+	bool prepared = heir->writer.kind == WRITER_PREPARED;
+	int most = policy->can_probe ? MOST_HEIRS_PROBED : MOST_HEIRS_BLIND;
+
+	if (!prepared && (heir->writer.age >= 0 || !mark_is_time(&policy->type)))
+		return;
+	for (int i = 0; i < before->nfloors; i++)
+	{
+		const Floor *ended = &before->floors[i];
+		bool passes_on = prepared || ended->heirs < most;
+
+		if (ended->writer.kind != WRITER_OPEN || is_listed(survey, ended))
+			continue;
+		/* A prepared transaction has left its session, so it may be any that looks ended. */
+		if (!prepared && ended->writer.session != heir->writer.session)
+			continue;
+		heir->writer.floor =
+		    mark_min(heir->writer.floor, passes_on ? ended->writer.floor : ended->own);
+		heir->heirs = passes_on ? ended->heirs + 1 : 1;
+	}
+}
+
+static Mark
+first_floor(const Writer *writer, const Progress *before, const Policy *policy,
+            const Survey *survey)
+{
+	Mark by_age;
+
+	if (writer->kind == WRITER_BOUNDED)
+		return writer->floor;
+	if (writer->age < 0 || !mark_is_time(&policy->type))
+		return before->bound;
+
+	/* The stamps' clock has reached the bound, whatever its zone. */
+	by_age = mark_minus(survey->bound, (Wide) writer->age + policy->type.step);
+	if (!before->bound.known)
+		return policy->can_probe && !policy->settled_only ? MARK_BEGINNING : by_age;
+	if (writer->age > survey->now - before->bound_seen)
+		return mark_min(by_age, before->bound);
+	return before->bound;
+}
+
+static Floor
+floor_for(const Writer *writer, const Progress *before, const Policy *policy, const Survey *survey)
+{
+	const Floor *known = find_floor(before, writer->id);
+	Floor floor = {.writer = *writer, .since = survey->now - (writer->age > 0 ? writer->age : 0)};
+
+	if (known)
+	{
+		/* One that has not written yet cannot write below today's horizon. */
+		floor = *known;
+		floor.writer.horizon =
+		    writer->kind == WRITER_OPEN ? writer->horizon : known->writer.horizon;
+		return floor;
+	}
+	floor.own = mark_minus(first_floor(writer, before, policy, survey), stamp_lookback(policy));
+	floor.writer.floor = floor.own;
+	if (writer->kind != WRITER_BOUNDED)
+		inherit(&floor, before, policy, survey);
+
+	/* A bounded writer changes its id whenever it may have written, yet is the same wait. */
+	for (int i = 0; writer->kind == WRITER_BOUNDED && i < before->nfloors; i++)
+		if (before->floors[i].writer.kind == WRITER_BOUNDED &&
+		    mark_compare(before->floors[i].own, floor.own) == 0)
+			floor.since = before->floors[i].since;
+	return floor;
+}
+
+static void
+owe(Progress *progress, const Policy *policy, Verdict *verdict, const Writer *writer)
+{
+	Debt *debt = &verdict->probe;
+
+	/* The fingerprint covers the bound's own group, and the rows above it are still unread. */
+	if (!progress->bound.known || policy->settled_only ||
+	    mark_compare(writer->floor, progress->bound) >= 0)
+		return;
+	if (!policy->can_probe || writer->horizon == 0)
+	{
+		if (writer->kind != WRITER_UNSEEN)
+			progress_rewind(progress, policy, writer->floor);
+		return;
+	}
+	debt->from = debt->owed ? mark_min(debt->from, writer->floor) : writer->floor;
+	if (!debt->owed || writer->horizon < debt->horizon)
+		debt->horizon = writer->horizon;
+	debt->owed = true;
+}
+
+/* The hour that repeats lies below the bound, which from now on proves that much less. */
+static void
+follow_clock_back(Progress *progress, const Policy *policy, Ticks drop)
+{
+	Mark stepped = mark_minus(progress->bound, drop);
+
+	progress_rewind(progress, policy, stepped);
+	progress->bound = stepped;
+	for (int i = 0; i < progress->nfloors; i++)
+	{
+		Floor *floor = &progress->floors[i];
+
+		floor->writer.floor = mark_min(floor->writer.floor, stepped);
+		floor->own = mark_min(floor->own, stepped);
+	}
+}
+
+/* With no list, assumes a writer that began as long ago as any is taken to last. */
+static void
+assume_writer(Progress *after, Mark previous_bound, const Policy *policy, const Survey *survey)
+{
+	Ticks limit = policy->lookback ? policy->lookback : ASSUMED_TRANSACTION_LIMIT;
+	Floor floor = {.writer = {.kind = WRITER_ASSUMED, .horizon = survey->oldest_horizon},
+	               .since = survey->now,
+	               .expires = survey->applied + limit,
+	               .checked = survey->applied};
+
+	floor.writer.floor = previous_bound;
+	if (mark_is_time(&policy->type))
+	{
+		Mark oldest = earliest_stamp(after, policy, survey->applied - limit - policy->type.step);
+
+		/* A lookback reads that far back on every run anyway. */
+		if (policy->lookback || mark_compare(survey->bound, oldest) < 0)
+			return;
+		floor.writer.floor =
+		    mark_max(previous_bound, mark_minus(survey->bound, limit + policy->type.step));
+	}
+
+	/* Frequent runs share a floor, or each would cost a second read of its own. */
+	for (int i = 0; i < after->nfloors; i++)
+	{
+		Floor *recent = &after->floors[i];
+
+		if (recent->writer.kind == WRITER_ASSUMED && survey->now - recent->since < limit / 2 &&
+		    mark_compare(recent->writer.floor, floor.writer.floor) <= 0)
+		{
+			recent->expires = floor.expires;
+			return;
+		}
+	}
+	snprintf(floor.writer.name, WRITER_NAME_SIZE, "transactions that cannot be listed");
+	after->floors[after->nfloors++] = floor;
+}
+
+/*
+ * Settles the floors of writers that have ended, and returns how many it kept in room. A standby of
+ * a quiet primary may never replay past an assumed floor's end, so the wall clock makes that floor
+ * due, and only replayed time drops it.
+ */
+static int
+collect_debts(Progress *progress, const Policy *policy, const Survey *survey, Verdict *verdict,
+              Floor *room)
+{
+	int kept = 0;
+
+	for (int i = 0; i < progress->nfloors; i++)
+	{
+		Floor floor = progress->floors[i];
+
+		if (floor.writer.kind != WRITER_ASSUMED)
+		{
+			if (!is_listed(survey, &floor))
+				owe(progress, policy, verdict, &floor.writer);
+			continue;
+		}
+		if (survey->now >= floor.expires && survey->applied != floor.checked)
+		{
+			owe(progress, policy, verdict, &floor.writer);
+			floor.checked = survey->applied;
+		}
+		if (survey->applied < floor.expires)
+			room[kept++] = floor;
+	}
+	return kept;
+}
+
+Verdict
+progress_survey(Progress *progress, const Policy *policy, const Survey *survey, Floor *room)
+{
+	Verdict verdict = {0};
+	Mark previous_bound;
+	int count;
+
+	if (progress->bound.known && mark_is_zoneless(&policy->type) &&
+	    survey->utc_offset < progress->utc_offset)
+	{
+		verdict.clock_fell = true;
+		follow_clock_back(progress, policy, progress->utc_offset - survey->utc_offset);
+	}
+	progress->utc_offset = survey->utc_offset;
+
+	if (progress->bound.known && stamp_lookback(policy))
+		progress_rewind(progress, policy, mark_minus(progress->bound, policy->lookback));
+	count = collect_debts(progress, policy, survey, &verdict, room);
+	for (int i = 0; i < survey->nwriters; i++)
+		room[count++] = floor_for(&survey->writers[i], progress, policy, survey);
+	progress->floors = room;
+	progress->nfloors = count;
+
+	previous_bound = progress->bound;
+	if (mark_compare(survey->bound, previous_bound) == 0)
+		return verdict;
+	progress->bound = survey->bound;
+	progress->bound_seen = survey->now;
+
+	/* Values that were given up may be given out again. */
+	if (mark_compare(survey->bound, previous_bound) < 0)
+	{
+		verdict.bound_fell = !verdict.clock_fell;
+		progress_rewind(progress, policy, survey->bound);
+		for (int i = 0; i < count; i++)
+			room[i].writer.floor = mark_min(room[i].writer.floor, survey->bound);
+	}
+	else if (!survey->proven)
+		assume_writer(progress, previous_bound, policy, survey);
+	else if (policy->can_probe && mark_is_time(&policy->type))
+		room[progress->nfloors++] =
+		    (Floor){.writer = {.kind = WRITER_UNSEEN,
+		                       .horizon = survey->next_horizon,
+		                       .floor = mark_minus(survey->bound, UNSEEN_MARGIN)}};
+	return verdict;
+}
+
+void
+progress_rewind(Progress *progress, const Policy *policy, Mark mark)
+{
+	if (policy->settled_only || mark_compare(mark, progress->cursor.mark) > 0)
+		return;
+	progress->overlap = mark_max(progress->overlap, progress->cursor.mark);
+	progress->cursor = (Position){.mark = mark, .edge = BEFORE_GROUP};
+}
+
+void
+progress_reach(Progress *progress, Position position)
+{
+	if (mark_compare(position.mark, progress->cursor.mark) < 0)
+		return;
+	progress->cursor = position;
+	if (mark_compare(position.mark, progress->overlap) >= 0)
+		progress->overlap = MARK_BEGINNING;
+}
+
+const Floor *
+progress_holder(const Progress *progress)
+{
+	const Floor *lowest = NULL;
+
+	for (int i = 0; i < progress->nfloors; i++)
+	{
+		const Floor *floor = &progress->floors[i];
+		int order = lowest ? mark_compare(floor->writer.floor, lowest->writer.floor) : -1;
+
+		if (floor->writer.kind != WRITER_UNSEEN &&
+		    (order < 0 || (order == 0 && floor->since < lowest->since)))
+			lowest = floor;
+	}
+	return lowest;
+}
+
+Mark
+progress_settled(const Progress *progress, const Policy *policy)
+{
+	const Floor *holder = progress_holder(progress);
+	Mark settled = progress->cursor.mark;
+
+	if (policy->settled_only)
+		return settled;
+	settled = mark_minus(settled, stamp_lookback(policy));
+	return holder ? mark_min(settled, holder->writer.floor) : settled;
+}
+
+/* Whether a transaction that begins now stamps above the bound. */
+static bool
+clock_has_left_bound(const Progress *progress, const Policy *policy, Ticks now)
+{
+	Ticks step = policy->type.step;
+
+	return !mark_is_time(&policy->type) || now - progress->bound_seen >= step ||
+	       mark_compare(progress->bound, earliest_stamp(progress, policy, now - step)) <= 0;
+}
+
+Position
+progress_safe_limit(const Progress *progress, const Policy *policy, Ticks now)
+{
+	const Floor *holder = progress_holder(progress);
+	Position limit = {.mark = progress->bound, .edge = BEFORE_GROUP};
+	Ticks lookback = stamp_lookback(policy);
+
+	if (clock_has_left_bound(progress, policy, now - lookback))
+		limit.edge = AFTER_GROUP;
+	else if (lookback)
+		limit.mark = mark_max(mark_minus(progress->bound, lookback),
+		                      earliest_stamp(progress, policy, now - lookback - policy->type.step));
+	if (holder && mark_compare(holder->writer.floor, limit.mark) <= 0)
+		limit = (Position){.mark = holder->writer.floor, .edge = BEFORE_GROUP};
+	return limit;
+}

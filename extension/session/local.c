@@ -1,0 +1,207 @@
+/*
+ * A session on this database, in the current transaction. A cursor would not outlive a commit, so a
+ * statement runs to its end at once, and its rows wait in a spool.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "mb/pg_wchar.h"
+#include "parser/parse_param.h"
+#include "pgstat.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "rows/spool.h"
+#include "rows/value.h"
+#include "session/session.h"
+
+typedef struct LocalSession
+{
+	Session session;
+	MemoryContext memory; /* of the latest result */
+	Spool *rows;
+} LocalSession;
+
+typedef struct Receiver
+{
+	DestReceiver destination;
+	LocalSession *local;
+	bool binary;
+	int results;
+	FmgrInfo *encoders;
+	StringInfoData row;
+	MemoryContext scratch;
+} Receiver;
+
+typedef struct ParameterTypes
+{
+	Oid *types;
+	int count;
+} ParameterTypes;
+
+static void
+start_result(DestReceiver *destination, int operation pg_attribute_unused(), TupleDesc columns)
+{
+	Receiver *receiver = (Receiver *) destination;
+	Session *session = &receiver->local->session;
+	MemoryContext outer;
+
+	if (++receiver->results > 1)
+		return;
+	outer = MemoryContextSwitchTo(receiver->local->memory);
+	receiver->encoders = palloc(sizeof(FmgrInfo) * columns->natts);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(columns, i);
+		ResultColumn *column = palloc(sizeof(ResultColumn));
+		Oid encoder;
+		bool varlena;
+
+		column->name = pstrdup(NameStr(attribute->attname));
+		column->typmod = attribute->atttypmod;
+		column->type = getBaseTypeAndTypmod(attribute->atttypid, &column->typmod);
+		session->columns = lappend(session->columns, column);
+		(receiver->binary ? getTypeBinaryOutputInfo : getTypeOutputInfo)(column->type, &encoder,
+		                                                                 &varlena);
+		fmgr_info(encoder, &receiver->encoders[i]);
+	}
+	MemoryContextSwitchTo(outer);
+}
+
+static Field
+encode(Receiver *receiver, int column, Datum value)
+{
+	char *text;
+
+	if (receiver->binary)
+	{
+		bytea *bytes = SendFunctionCall(&receiver->encoders[column], value);
+
+		return (Field){VARDATA(bytes), (int) (VARSIZE(bytes) - VARHDRSZ)};
+	}
+	text = OutputFunctionCall(&receiver->encoders[column], value);
+	text = pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+	return (Field){text, (int) strlen(text)};
+}
+
+static bool
+take_row(TupleTableSlot *slot, DestReceiver *destination)
+{
+	Receiver *receiver = (Receiver *) destination;
+	int ncolumns = slot->tts_tupleDescriptor->natts;
+	MemoryContext outer;
+
+	if (receiver->results > 1)
+		return true;
+	slot_getallattrs(slot);
+	outer = MemoryContextSwitchTo(receiver->scratch);
+	resetStringInfo(&receiver->row);
+	row_start(&receiver->row, ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		row_add(&receiver->row,
+		        slot->tts_isnull[i] ? (Field){NULL, -1} : encode(receiver, i, slot->tts_values[i]));
+	spool_append(receiver->local->rows, receiver->row.data, receiver->row.len);
+	MemoryContextSwitchTo(outer);
+	MemoryContextReset(receiver->scratch);
+	return true;
+}
+
+static void
+do_nothing(DestReceiver *destination pg_attribute_unused())
+{
+}
+
+static void
+infer_parameter_types(ParseState *state, void *argument)
+{
+	ParameterTypes *inferred = argument;
+
+	setup_parse_variable_parameters(state, &inferred->types, &inferred->count);
+}
+
+static int
+execute_with_parameters(const Statement *statement, SPIExecuteOptions *options)
+{
+	int count = list_length(statement->parameters);
+	ParameterTypes inferred = {palloc0(sizeof(Oid) * count), count};
+	SPIPlanPtr plan = SPI_prepare_params(statement->sql.data, infer_parameter_types, &inferred,
+	                                     CURSOR_OPT_PARALLEL_OK);
+
+	options->params = makeParamList(count);
+	for (int i = 0; i < count; i++)
+	{
+		ParamExternData *parameter = &options->params->params[i];
+		char *text = list_nth(statement->parameters, i);
+		Oid input;
+		Oid input_parameter;
+
+		parameter->ptype = OidIsValid(inferred.types[i]) ? inferred.types[i] : TEXTOID;
+		parameter->pflags = PARAM_FLAG_CONST;
+		parameter->isnull = text == NULL;
+		getTypeInputInfo(parameter->ptype, &input, &input_parameter);
+		parameter->value = OidInputFunctionCall(input, text, input_parameter, -1);
+	}
+	return SPI_execute_plan_extended(plan, options);
+}
+
+static void
+local_send(Session *session, const Statement *statement, const char *formats)
+{
+	LocalSession *local = (LocalSession *) session;
+	Receiver receiver = {{take_row, start_result, do_nothing, do_nothing, DestTuplestore},
+	                     .local = local,
+	                     .binary = formats[0] == FORMAT_BINARY};
+	SPIExecuteOptions options = {.dest = &receiver.destination};
+	MemoryContext outer;
+	int level;
+	int result;
+
+	MemoryContextReset(local->memory);
+	outer = MemoryContextSwitchTo(local->memory);
+	session->columns = NIL;
+	local->rows = spool_create();
+	initStringInfo(&receiver.row);
+	receiver.scratch = AllocSetContextCreate(local->memory, "tidemark row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(outer);
+
+	/* pg_stat_activity is otherwise read once a transaction. */
+	pgstat_clear_snapshot();
+	level = values_pin(NULL);
+	SPI_connect();
+	result = statement->parameters ? execute_with_parameters(statement, &options)
+	                               : SPI_execute_extended(statement->sql.data, &options);
+	if (result < 0)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		                errmsg("a job cannot run this kind of statement"),
+		                errhint("Leave out transaction control, and COPY to or from the client.")));
+	session->affected = (int64) SPI_processed;
+	SPI_finish();
+	values_unpin(level);
+}
+
+static bool
+local_receive(Session *session, Chunk *chunk)
+{
+	return spool_next(((LocalSession *) session)->rows, chunk);
+}
+
+static void
+local_close(Session *session)
+{
+	MemoryContextDelete(((LocalSession *) session)->memory);
+}
+
+Session *
+local_session_open(void)
+{
+	static const SessionRoutines routines = {local_send, local_receive, NULL, local_close};
+	LocalSession *local = palloc0(sizeof(LocalSession));
+
+	local->session.routines = &routines;
+	local->session.kind = SERVER_POSTGRESQL;
+	local->memory =
+	    AllocSetContextCreate(CurrentMemoryContext, "tidemark result", ALLOCSET_DEFAULT_SIZES);
+	return &local->session;
+}

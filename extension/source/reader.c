@@ -1,0 +1,256 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/timestamp.h"
+
+#include "rows/value.h"
+#include "source/reader.h"
+#include "source/select.h"
+
+#define MAX_DESCRIBED_BYTES 100
+
+struct Reader
+{
+	Source *source;
+	const List *order;
+	List *columns; /* by field */
+	int nfields;
+	int *order_fields;
+	const char *next; /* rows received and not yet in a batch */
+	const char *end;
+	bool finished;
+	StringInfoData last_row;
+	Field *fields;
+	Field *last_fields;
+};
+
+/* Fields carry no type, so a column that changed since it was described would be misread. */
+static void
+check_result(const Reader *reader, const char *formats)
+{
+	const List *result = reader->source->session->columns;
+	bool same = list_length(result) == reader->nfields;
+
+	for (int i = 0; same && i < reader->nfields; i++)
+	{
+		Oid expected = ((Column *) list_nth(reader->columns, i))->wire;
+		Oid actual = ((ResultColumn *) list_nth(result, i))->type;
+
+		same = formats[i] == FORMAT_TEXT || actual == expected ||
+		       (type_is_string(actual) && type_is_string(expected));
+	}
+	if (!same)
+		ereport(ERROR,
+		        (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		         errmsg("the columns of %s changed during the run", reader->source->shape->label),
+		         errhint("Run the job again.")));
+}
+
+Reader *
+reader_open(Source *source, const Range *range, const List *order)
+{
+	Reader *reader = palloc0(sizeof(Reader));
+	bool as_text = source->dialect->positions_as_text;
+	Select select = {.range = range, .order = order};
+	char *formats;
+
+	reader->source = source;
+	reader->order = order;
+	reader->columns = list_copy(source->columns);
+	reader->order_fields = palloc(sizeof(int) * list_length(order));
+	for (int i = 0; i < list_length(order); i++)
+	{
+		Column *column = list_nth(order, i);
+
+		reader->order_fields[i] = as_text ? -1 : column_index(reader->columns, column);
+		if (reader->order_fields[i] >= 0)
+			continue;
+		reader->order_fields[i] = list_length(reader->columns);
+		reader->columns = lappend(reader->columns, column);
+	}
+	reader->nfields = list_length(reader->columns);
+	reader->fields = palloc(sizeof(Field) * reader->nfields);
+	reader->last_fields = palloc(sizeof(Field) * reader->nfields);
+	initStringInfo(&reader->last_row);
+
+	formats = palloc0(reader->nfields + 1);
+	for (int i = 0; i < reader->nfields; i++)
+		formats[i] = as_text && i >= list_length(source->columns) ? FORMAT_TEXT : FORMAT_BINARY;
+	select.list = select_fields(source, reader->columns);
+	source->session->routines->send(source->session, select_build(source, &select), formats);
+	check_result(reader, formats);
+	return reader;
+}
+
+static Oid
+field_type(const Reader *reader, int field)
+{
+	if (reader->source->dialect->positions_as_text && field >= list_length(reader->source->columns))
+		return TEXTOID;
+	return ((Column *) list_nth(reader->columns, field))->wire;
+}
+
+static int
+length_without_padding(Field field)
+{
+	while (field.length > 0 && field.data[field.length - 1] == ' ')
+		field.length--;
+	return field.length;
+}
+
+/* Errs towards true, since the source may ignore letter case, padding or trailing zeros. */
+static bool
+may_be_equal(Oid type, Field a, Field b)
+{
+	if (a.length < 0 || b.length < 0)
+		return a.length == b.length;
+	if (a.length == b.length && memcmp(a.data, b.data, a.length) == 0)
+		return true;
+	if (type_is_string(type))
+		return length_without_padding(a) == length_without_padding(b) &&
+		       pg_strncasecmp(a.data, b.data, length_without_padding(a)) == 0;
+
+	/* A numeric's display scale is the last of its four header words. */
+	return type == NUMERICOID && a.length == b.length && a.length >= 8 &&
+	       memcmp(a.data, b.data, 6) == 0 && memcmp(a.data + 8, b.data + 8, a.length - 8) == 0;
+}
+
+static bool
+same_watermark(const Reader *reader, Field a, Field b)
+{
+	const MarkType *type = &reader->source->watermark->mark;
+	Mark first, second;
+
+	/* One instant has many spellings. */
+	return type->kind == MARK_INSTANT && a.length > 0 && b.length > 0 &&
+	       reader->source->dialect->positions_as_text &&
+	       mark_parse(type, pnstrdup(a.data, a.length), &first) &&
+	       mark_parse(type, pnstrdup(b.data, b.length), &second) &&
+	       mark_compare(first, second) == 0;
+}
+
+static bool
+continues_position(const Reader *reader)
+{
+	for (int i = 0; i < list_length(reader->order); i++)
+	{
+		int field = reader->order_fields[i];
+		Field a = reader->fields[field];
+		Field b = reader->last_fields[field];
+
+		if (!may_be_equal(field_type(reader, field), a, b) &&
+		    !(list_nth(reader->order, i) == reader->source->watermark &&
+		      same_watermark(reader, a, b)))
+			return false;
+	}
+	return reader->order != NIL;
+}
+
+static void
+keep_last_row(Reader *reader, const char *row, const char *end)
+{
+	resetStringInfo(&reader->last_row);
+	appendBinaryStringInfo(&reader->last_row, row, (int) (end - row));
+	row_split(reader->last_row.data, reader->nfields, reader->last_fields);
+}
+
+static bool
+receive(Reader *reader)
+{
+	Session *session = reader->source->session;
+	Chunk chunk;
+
+	reader->finished = !session->routines->receive(session, &chunk);
+	if (reader->finished)
+		return false;
+	reader->next = chunk.data;
+	reader->end = chunk.data + chunk.size;
+	return true;
+}
+
+Batch *
+reader_next(Reader *reader, BatchLimit limit)
+{
+	Batch *batch = batch_create(reader->nfields);
+	TimestampTz started = GetCurrentTimestamp();
+	bool full = false;
+
+	while (reader->next < reader->end || receive(reader))
+	{
+		const char *row = reader->next;
+		const char *next;
+
+		if (row == reader->end)
+			continue;
+		next = row_split(row, reader->nfields, reader->fields);
+		if (full && !continues_position(reader))
+			break;
+		batch_add(batch, row, next, reader->fields);
+		reader->next = next;
+
+		full |= batch->count >= limit.rows || batch->bytes >= limit.bytes ||
+		        (next == reader->end && limit.milliseconds > 0 &&
+		         TimestampDifferenceExceeds(started, GetCurrentTimestamp(), limit.milliseconds));
+		if (full || next == reader->end)
+			keep_last_row(reader, row, next);
+	}
+	return batch;
+}
+
+bool
+reader_finished(const Reader *reader)
+{
+	return reader->finished;
+}
+
+List *
+reader_last_values(const Reader *reader)
+{
+	List *values = NIL;
+
+	for (int i = 0; i < list_length(reader->order); i++)
+	{
+		int field = reader->order_fields[i];
+
+		values =
+		    lappend(values, field_to_text(reader->last_fields[field], field_type(reader, field)));
+	}
+	return values;
+}
+
+/* The value may be the very one that is not valid text. */
+static char *
+describe_value(Field field, Oid type)
+{
+	int most = Min(field.length, MAX_DESCRIBED_BYTES);
+	Field shown = field;
+
+	if (field.length < 0)
+		return "NULL";
+	if (!type_is_string(type))
+		return field_to_text(field, type);
+	shown.length = pg_encoding_verifymbstr(PG_UTF8, field.data, most);
+	for (int i = 0; GetDatabaseEncoding() != PG_UTF8 && i < shown.length; i++)
+		if (IS_HIGHBIT_SET(field.data[i]))
+			shown.length = i;
+	return psprintf("'%s%s'", field_to_text(shown, type), shown.length < field.length ? "..." : "");
+}
+
+char *
+reader_describe_row(const Reader *reader, const List *columns, const Field *fields)
+{
+	List *parts = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+		int field = column_index(reader->columns, column);
+
+		if (field >= 0)
+			parts =
+			    lappend(parts, psprintf("%s = %s", column->name,
+			                            describe_value(fields[field], field_type(reader, field))));
+	}
+	return names_join(parts);
+}

@@ -1,0 +1,191 @@
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+
+#include "base/xact.h"
+#include "source/writers.h"
+
+#define MOMENT_MS 64
+
+typedef struct Listing
+{
+	List *writers;
+	const Writer *self;
+} Listing;
+
+void
+writer_set_name(Writer *writer, const char *name)
+{
+	int length = name ? pg_mbcliplen(name, (int) strlen(name), WRITER_NAME_SIZE - 1) : 0;
+
+	strlcpy(writer->name, name ? name : "", length + 1);
+}
+
+static Writer *
+read_writer(const Table *rows, int row, uint64 next_horizon)
+{
+	Writer *writer = palloc0(sizeof(Writer));
+
+	writer->kind = table_bool(rows, row, OPEN_PREPARED) ? WRITER_PREPARED : WRITER_OPEN;
+	strlcpy(writer->id, table_text(rows, row, OPEN_ID), WRITER_ID_SIZE);
+	writer_set_name(writer, table_text(rows, row, OPEN_NAME));
+	writer->session = (int) table_int(rows, row, OPEN_SESSION);
+	writer->age = table_text(rows, row, OPEN_AGE)
+	                  ? Max(table_int(rows, row, OPEN_AGE), 0) * TICKS_PER_MICROSECOND
+	                  : -1;
+
+	/* A 32-bit transaction number lies within 2^31 of the horizon, on either side. */
+	writer->horizon = next_horizon;
+	if (table_text(rows, row, OPEN_TRANSACTION))
+		writer->horizon +=
+		    (int32) ((uint32) table_int(rows, row, OPEN_TRANSACTION) - (uint32) next_horizon);
+	return writer;
+}
+
+static Listing
+list_transactions(Source *source, Survey *survey)
+{
+	Table *rows = session_fetch(source->session, source->dialect->list_open());
+	Listing listing = {0};
+
+	for (int row = 0; row < rows->nrows; row++)
+	{
+		bool is_self = table_bool(rows, row, OPEN_IS_SELF);
+
+		if (!table_text(rows, row, OPEN_ID))
+		{
+			survey->oldest_horizon = (uint64) table_int(rows, row, OPEN_OLDEST_HORIZON);
+			survey->next_horizon = (uint64) table_int(rows, row, OPEN_NEXT_HORIZON);
+		}
+		/* A caller's transaction may write to a local source after the run. */
+		else if (!is_self || (!source->session->connection && xact_mode() == XACT_CALLER))
+		{
+			listing.writers =
+			    lappend(listing.writers, read_writer(rows, row, survey->next_horizon));
+			listing.self = is_self ? llast(listing.writers) : listing.self;
+		}
+	}
+	return listing;
+}
+
+static bool
+has_floor(const Progress *known, const Writer *writer)
+{
+	for (int i = 0; i < known->nfloors; i++)
+		if (strcmp(known->floors[i].writer.id, writer->id) == 0)
+			return true;
+	return false;
+}
+
+/* Whether it was open at the earlier listing, or may carry on for one that was. */
+static bool
+continues(const Writer *writer, const List *earlier, bool shares_clock, Ticks waited)
+{
+	if (writer->kind == WRITER_PREPARED)
+		return true;
+	for (int i = 0; i < list_length(earlier); i++)
+	{
+		const Writer *other = list_nth(earlier, i);
+
+		if (strcmp(other->id, writer->id) == 0)
+			return true;
+		if (shares_clock && writer->session != 0 && other->session == writer->session &&
+		    (writer->age < 0 || writer->age >= waited))
+			return true;
+	}
+	return false;
+}
+
+static bool
+worth_waiting_for(const Listing *listing, const Progress *known)
+{
+	for (int i = 0; i < list_length(listing->writers); i++)
+	{
+		const Writer *writer = list_nth(listing->writers, i);
+
+		if (writer != listing->self && !has_floor(known, writer))
+			return true;
+	}
+	return false;
+}
+
+static List *
+open_transactions(Source *source, const Progress *known, Survey *survey)
+{
+	Listing listing = list_transactions(source, survey);
+	bool shares_clock = mark_is_time(&source->watermark->mark);
+
+	for (int pause = 1; pause <= MOMENT_MS / 2 && worth_waiting_for(&listing, known); pause *= 2)
+	{
+		List *earlier = listing.writers;
+		ListCell *cell;
+
+		xact_sleep(pause);
+		listing = list_transactions(source, survey);
+		foreach (cell, listing.writers)
+			if (!continues(lfirst(cell), earlier, shares_clock, pause * TICKS_PER_SECOND / 1000))
+				listing.writers = foreach_delete_current(listing.writers, cell);
+	}
+	return listing.writers;
+}
+
+static Mark
+lowest_open_rowversion(Source *source)
+{
+	Table *row = session_query(source->session, source->dialect->lowest_open_rowversion, 0);
+	Mark mark;
+
+	if (row->nrows != 1 || !table_text(row, 0, 0) ||
+	    !mark_parse(&source->watermark->mark, table_text(row, 0, 0), &mark))
+		return MARK_BEGINNING;
+	return mark;
+}
+
+/*
+ * The server knows the lowest rowversion that is still uncommitted, but not when a higher one
+ * commits. So this writer has a new id on every run, and each reads again from its floor.
+ */
+static List *
+open_rowversions(Source *source, Survey *survey)
+{
+	Writer *writer = palloc0(sizeof(Writer));
+	List *transactions;
+
+	writer->floor = lowest_open_rowversion(source);
+	for (int pause = 1; pause <= MOMENT_MS / 2 && mark_compare(writer->floor, survey->bound) <= 0;
+	     pause *= 2)
+	{
+		xact_sleep(pause);
+		writer->floor = lowest_open_rowversion(source);
+	}
+	if (mark_compare(writer->floor, survey->bound) > 0)
+		return NIL;
+
+	writer->kind = WRITER_BOUNDED;
+	snprintf(writer->id, WRITER_ID_SIZE, "rowversion:" INT64_FORMAT, survey->now);
+	writer_set_name(writer, "an open transaction");
+	transactions = source->facts.can_list ? list_transactions(source, survey).writers : NIL;
+	if (transactions)
+	{
+		const Writer *oldest = linitial(transactions);
+
+		writer_set_name(writer, oldest->name);
+		writer->age = oldest->age;
+	}
+	return list_make1(writer);
+}
+
+List *
+source_list_writers(Source *source, const Progress *known, Survey *survey)
+{
+	if (source->watermark->mark.kind == MARK_ROWVERSION)
+		return source->doubt.cause ? NIL : open_rowversions(source, survey);
+	if (!source->facts.can_list)
+		return NIL;
+	if (!source->facts.standby)
+		return open_transactions(source, known, survey);
+
+	/* A standby's sessions write nothing, but its horizons are the primary's. */
+	(void) list_transactions(source, survey);
+	return NIL;
+}

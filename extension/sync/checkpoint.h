@@ -1,0 +1,76 @@
+/* All that a job carries from run to run, and how it is kept in the checkpoint's row. */
+#ifndef TIDEMARK_CHECKPOINT_H
+#define TIDEMARK_CHECKPOINT_H
+
+#include "catalog/checkpoint.h"
+#include "source/source.h"
+
+/* What the position is a position in. */
+typedef struct SourceFit
+{
+	char *connection;
+	char *table;
+	List *origins;
+	char *watermark;
+	MarkKind kind;
+	List *ties;
+	uint64 conditions; /* a hash of the query and the filter */
+	char *database;
+	char *fork;
+	int64 counter;
+} SourceFit;
+
+/* Where the rows went. Jobs that read that table look here. */
+typedef struct TargetFit
+{
+	char *connection;
+	char *database;
+	char *schema;
+	char *table;
+	char *watermark;
+	List *columns;
+} TargetFit;
+
+/* Rows that no position tracks, and so are compared from run to run. */
+typedef struct Watch
+{
+	Digest digest;
+	Ticks next_check;
+	bool warned;
+} Watch;
+
+typedef struct Checkpoint
+{
+	CheckpointRow row;
+	char *edit; /* marks the last set_checkpoint or reset_checkpoint */
+	SourceFit source;
+	TargetFit target;
+
+	bool started;
+	bool has_rows;   /* the target got some */
+	bool unfinished; /* a run has loaded rows, and has not got as far as after_sql */
+	Position start;
+	Position read; /* the one that users see */
+	Progress progress;
+
+	/* A first load goes in the order of the source's key, up to the position that was the highest.
+	 */
+	bool loading;
+	Position load_through;
+	List *load_after;
+
+	Position group; /* the rows with this watermark, up to this position, had this digest */
+	Digest group_digest;
+	Watch unstamped;
+	Watch future;
+} Checkpoint;
+
+extern Checkpoint *checkpoint_decode(CheckpointRow row);
+
+/* Forgets everything but the row and the last edit. */
+extern void checkpoint_clear(Checkpoint *checkpoint);
+
+/* As its row is to be. */
+extern CheckpointRow checkpoint_encode(Checkpoint *checkpoint, const Policy *policy);
+
+#endif

@@ -1,0 +1,107 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "base/xact.h"
+#include "sync/fit.h"
+#include "sync/sync.h"
+
+void
+sync_validate(const Job *job)
+{
+	source_validate(job);
+	target_validate(job);
+	plan_validate(job);
+}
+
+void
+sync_note(Sync *sync, Severity severity, const char *message, const char *hint)
+{
+	Finding *finding = palloc(sizeof(Finding));
+
+	*finding = (Finding){severity, message, hint};
+	sync->findings = lappend(sync->findings, finding);
+}
+
+static void
+make_plan(Sync *sync)
+{
+	const Source *source = sync->source;
+
+	sync->plan = plan_make(sync->job, sync->source, sync->target);
+	if (!source->watermark)
+		return;
+	sync->policy = (Policy){
+	    .type = source->watermark->mark,
+	    .lookback = job_microseconds(sync->job, "lookback", 0) * TICKS_PER_MICROSECOND,
+	    .zone_known = source->time_zone != NULL,
+	    .can_probe = source->shape->has_horizons,
+	    .settled_only = sync->plan->appends && !sync->plan->position,
+	};
+}
+
+static void
+note_new_columns(Sync *sync)
+{
+	const char *hint = "Add them to the target, or list the columns to load in mappings.";
+	char *message;
+
+	if (!sync->plan->left_out)
+		return;
+	message = psprintf("%s has no place for these source columns: %s", sync->target->shape->label,
+	                   names_join(column_names(sync->plan->left_out)));
+	if (job_is(sync->job, "on_new_column", "fail"))
+		ereport(ERROR,
+		        (errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("%s", message), errhint("%s", hint)));
+	sync_note(sync, SEVERITY_WARNING, message, hint);
+}
+
+void
+sync_inspect(Sync *sync)
+{
+	CheckpointRow row;
+
+	sync->job = sync->run->job;
+	sync->source = source_open(sync->job);
+	sync->target = target_open(sync->job);
+	make_plan(sync);
+	note_new_columns(sync);
+
+	row = checkpoint_row_fetch(sync->job->checkpoint_key);
+	row.owner = sync->job->owner;
+	sync->checkpoint = checkpoint_decode(row);
+	fit_check(sync);
+}
+
+void
+sync_create_target(Sync *sync)
+{
+	target_create(sync->target, sync->plan->new_table);
+	make_plan(sync);
+}
+
+char *
+sync_assumption(const Sync *sync)
+{
+	const Doubt *doubt = &sync->source->doubt;
+
+	if (!doubt->cause)
+		return NULL;
+	return psprintf("assumes that transactions end within %s, because %s. %s",
+	                sync->policy.lookback ? "its lookback" : "five minutes", doubt->cause,
+	                doubt->remedy);
+}
+
+void
+sync_commit(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	CheckpointRow row = checkpoint_encode(checkpoint, &sync->policy);
+
+	/* A quiet poll writes nothing. Rows always raise the generation, which followers watch. */
+	row.assumption = sync_assumption(sync);
+	if (sync->had_rows || strcmp(row.state, checkpoint->row.state) != 0)
+		checkpoint_row_store(&row);
+	checkpoint->row.generation = row.generation;
+	run_commit(sync->run);
+}

@@ -1,0 +1,51 @@
+/* What the parts of a sync share. */
+#ifndef TIDEMARK_CONTEXT_H
+#define TIDEMARK_CONTEXT_H
+
+#include "sync/checkpoint.h"
+#include "sync/plan.h"
+
+typedef struct Sync
+{
+	Run *run;
+	const Job *job;
+	Source *source;
+	Target *target;
+	SyncPlan *plan;
+	Policy policy;
+	Checkpoint *checkpoint;
+	List *findings; /* to be reported */
+	bool had_rows;  /* in this attempt */
+} Sync;
+
+typedef enum Severity
+{
+	SEVERITY_ERROR,
+	SEVERITY_WARNING,
+	SEVERITY_INFO
+} Severity;
+
+typedef struct Finding
+{
+	Severity severity;
+	const char *message;
+	const char *hint;
+} Finding;
+
+/*
+ * Connects to both ends, makes the plan, and loads the checkpoint. Raises if it does not fit the
+ * job. Changes nothing, so the target may still be missing. The caller zeroes sync but for its run.
+ */
+extern void sync_inspect(Sync *sync);
+
+extern void sync_create_target(Sync *sync);
+
+/* Commits what has been written together with the checkpoint as it now stands. */
+extern void sync_commit(Sync *sync);
+
+extern void sync_note(Sync *sync, Severity severity, const char *message, const char *hint);
+
+/* What the job assumes for lack of proof, with the remedy; NULL if it has proof. */
+extern char *sync_assumption(const Sync *sync);
+
+#endif

@@ -1,0 +1,262 @@
+#include "postgres.h"
+
+#include "common/hashfn.h"
+
+#include "source/stamp.h"
+#include "sync/fit.h"
+#include "text/array.h"
+
+static bool
+same_text(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* Of the words alone, so that layout and comments can change freely. */
+static uint64
+hash_words(uint64 hash, const UserQuery *query)
+{
+	if (!query)
+		return hash;
+	for (const Token *token = query->with.first ? query->with.first : query->body.first;
+	     token < query->body.end; token++)
+		hash = hash_bytes_extended((const unsigned char *) token->start, token->length, hash);
+	return hash;
+}
+
+static SourceFit
+current_source(const Sync *sync)
+{
+	const Source *source = sync->source;
+	SourceFit fit = {.connection = job_text(sync->job, "source"),
+	                 .table = source->query ? NULL : source->shape->label,
+	                 .watermark = source->watermark ? source->watermark->name : NULL,
+	                 .kind = sync->policy.type.kind,
+	                 .ties = column_names(source->ties),
+	                 .conditions = hash_words(hash_words(0, source->query), source->filter),
+	                 .database = source->facts.database,
+	                 .fork = source->facts.fork,
+	                 .counter = source->facts.counter};
+
+	for (int i = 0; i < list_length(source->origins); i++)
+	{
+		const Origin *origin = list_nth(source->origins, i);
+
+		/* A table's partitions come and go. */
+		if (source->query || !source->shape->is_table ||
+		    strcmp(origin->name, source->shape->name) == 0)
+			fit.origins = lappend(fit.origins, name_fold(origin->name));
+	}
+	return fit;
+}
+
+static bool
+share_an_origin(const SourceFit *a, const SourceFit *b)
+{
+	for (int i = 0; i < list_length(a->origins); i++)
+		for (int j = 0; j < list_length(b->origins); j++)
+			if (same_text(list_nth(a->origins, i), list_nth(b->origins, j)))
+				return true;
+	return !a->origins && !b->origins;
+}
+
+static const char *
+or_else(const char *text, const char *fallback)
+{
+	return text ? text : fallback;
+}
+
+/* Why a position in the one means nothing in the other, or NULL. */
+static char *
+misfit(const SourceFit *was, const SourceFit *now)
+{
+	if (!same_text(was->watermark, now->watermark))
+		return psprintf("Its watermark was \"%s\", and is now \"%s\".",
+		                or_else(was->watermark, "none"), or_else(now->watermark, "none"));
+	if (was->kind != now->kind)
+		return psprintf("Watermark \"%s\" has changed its type.", now->watermark);
+	if (!texts_equal(was->ties, now->ties))
+		return psprintf("Its tie-breakers were (%s), and are now (%s).", names_join(was->ties),
+		                names_join(now->ties));
+	if (!same_text(was->connection, now->connection))
+		return psprintf("Its source was \"%s\", and is now \"%s\".",
+		                or_else(was->connection, "this database"),
+		                or_else(now->connection, "this database"));
+	if (was->table && now->table ? !same_text(was->table, now->table) : !share_an_origin(was, now))
+		return psprintf("It was reading %s, and the job now reads %s.",
+		                or_else(was->table, names_join(was->origins)),
+		                or_else(now->table, names_join(now->origins)));
+	return NULL;
+}
+
+static char *
+restart_hint(const Sync *sync)
+{
+	return psprintf("Start again with tidemark.reset_checkpoint('%s'), carry on from a position "
+	                "with tidemark.set_checkpoint, or give the job a new checkpoint_key.",
+	                sync->job->checkpoint_key);
+}
+
+static void
+forget_horizons(Progress *progress)
+{
+	for (int i = 0; i < progress->nfloors; i++)
+		progress->floors[i].writer.horizon = 0;
+}
+
+/* Stops, since the target may now hold the only copy of rows that a new read would overwrite. */
+static void
+check_history(Sync *sync, const SourceFit *was, const SourceFit *now)
+{
+	bool replaced = !same_text(was->database, now->database);
+	bool went_back = now->counter != 0 && now->counter < was->counter;
+
+	if (replaced)
+		forget_horizons(&sync->checkpoint->progress);
+
+	/* A local source is restored together with its checkpoint. */
+	if (!now->connection)
+		return;
+	if ((replaced || went_back) && !sync->run->force)
+		ereport(ERROR,
+		        (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		         errmsg("source \"%s\" has %s since the last run", now->connection,
+		                replaced ? "become another database" : "gone back in time"),
+		         errdetail("After a restore, new rows can get watermarks that the checkpoint has "
+		                   "already passed."),
+		         errhint("%s If no row was lost, as after an upgrade, run once with force => true.",
+		                 restart_hint(sync))));
+	if (!replaced && !went_back && was->fork && now->fork && !same_text(was->fork, now->fork))
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("source \"%s\" was restored or failed over since the last run",
+		                   now->connection),
+		          psprintf("If it lost rows, their watermarks may be used again. %s",
+		                   restart_hint(sync)));
+}
+
+static void
+check_source(Sync *sync, const SourceFit *now)
+{
+	const SourceFit *was = &sync->checkpoint->source;
+	char *reason = misfit(was, now);
+
+	if (reason && now->watermark)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		                errmsg("checkpoint \"%s\" does not fit the job", sync->job->checkpoint_key),
+		                errdetail("%s", reason), errhint("%s", restart_hint(sync))));
+	if (reason)
+	{
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("checkpoint \"%s\" starts again, as the job now loads all of its source",
+		                   sync->job->checkpoint_key),
+		          reason);
+		checkpoint_clear(sync->checkpoint);
+		return;
+	}
+	check_history(sync, was, now);
+	if (was->conditions != now->conditions)
+		sync_note(sync, SEVERITY_WARNING,
+		          "source_query or filter has changed, and rows below the checkpoint are not read "
+		          "again",
+		          restart_hint(sync));
+}
+
+static void
+check_target(Sync *sync)
+{
+	const TargetFit *was = &sync->checkpoint->target;
+	Target *target = sync->target;
+
+	if (!target->shape)
+		ereport(ERROR,
+		        (errcode(ERRCODE_UNDEFINED_TABLE),
+		         errmsg("target table %s does not exist", target->name->typed),
+		         errdetail("The checkpoint has passed rows that were loaded into %s.%s, so a "
+		                   "new table would lack them.",
+		                   was->schema, was->table),
+		         errhint("If it was renamed, set target_table. To load it afresh, call "
+		                 "tidemark.reset_checkpoint('%s').",
+		                 sync->job->checkpoint_key)));
+	if (!job_text(sync->job, "before_sql") && target_is_empty(target))
+		sync_note(
+		    sync, SEVERITY_WARNING,
+		    psprintf("%s is empty, but the checkpoint has passed rows that were loaded into it",
+		             target->shape->label),
+		    restart_hint(sync));
+	else if (!same_text(was->connection, job_text(sync->job, "target")) ||
+	         !same_text(was->schema, target->shape->schema) ||
+	         !same_text(was->table, target->shape->name))
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("the rows below the checkpoint were loaded into %s.%s, not %s",
+		                   was->schema, was->table, target->shape->label),
+		          restart_hint(sync));
+}
+
+static Position
+typed_position(const Sync *sync, const char *watermark, List *ties, const char *setting)
+{
+	const Source *source = sync->source;
+	Position position = {.edge = ties ? AT_TIES : AFTER_GROUP, .ties = ties};
+
+	if (!watermark)
+		return (Position){0};
+	if (ties && list_length(ties) != list_length(source->ties))
+		ereport(ERROR,
+		        (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		         errmsg("%s comes with %d tie-breaker values, but the job has %d", setting,
+		                list_length(ties), list_length(source->ties)),
+		         errdetail("Its tie-breakers are (%s).", names_join(column_names(source->ties))),
+		         errhint("Give one value for each, or none.")));
+	position.mark = stamp_from_user(source->watermark, watermark, source->time_zone, setting);
+	return position;
+}
+
+void
+fit_check(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	bool was_set = checkpoint->edit && !checkpoint->source.database && checkpoint->row.watermark;
+	SourceFit now = current_source(sync);
+
+	if (checkpoint->started || checkpoint->loading)
+		check_source(sync, &now);
+	if ((checkpoint->started || checkpoint->loading) && checkpoint->has_rows)
+		check_target(sync);
+	if (!sync->source->watermark)
+		return;
+
+	/* It has passed no row, but its floors are those of another source. */
+	if (!checkpoint->started && checkpoint->source.database && misfit(&checkpoint->source, &now))
+		checkpoint_clear(checkpoint);
+	if (was_set)
+	{
+		checkpoint->start =
+		    typed_position(sync, checkpoint->row.watermark, checkpoint->row.tie_breakers,
+		                   "the checkpoint's watermark");
+		checkpoint->started = true;
+	}
+	else if (!checkpoint->started)
+		checkpoint->start =
+		    typed_position(sync, job_text(sync->job, "initial_watermark"),
+		                   job_texts(sync->job, "initial_tie_breakers"), "initial_watermark");
+	sync->source->start = checkpoint->start;
+}
+
+void
+fit_record(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	const Shape *table = sync->target->shape;
+	Column *watermark = plan_destination(sync->plan, sync->source, sync->source->watermark);
+	SourceFit source = current_source(sync);
+
+	/* The counter moves all the time, so it is only kept along with rows. */
+	source.counter = sync->run->force ? 0 : checkpoint->source.counter;
+	checkpoint->source = source;
+	checkpoint->target = (TargetFit){.connection = job_text(sync->job, "target"),
+	                                 .database = target_database(sync->target),
+	                                 .schema = table->schema,
+	                                 .table = table->name,
+	                                 .watermark = watermark ? watermark->name : NULL,
+	                                 .columns = column_names(sync->plan->writes)};
+}

@@ -1,0 +1,91 @@
+#include "postgres.h"
+
+#include "sync/guard.h"
+
+static int64
+count_new_rows(Sync *sync, const List *passes)
+{
+	int64 rows = 0;
+
+	for (int i = 0; i < list_length(passes); i++)
+	{
+		const Pass *pass = list_nth(passes, i);
+		Range range = pass->range;
+
+		if (pass->first_new.mark.known)
+			range.after = pass->first_new;
+		rows += source_count(sync->source, &range);
+	}
+	return rows;
+}
+
+void
+guard_size(Sync *sync, const List *passes)
+{
+	Run *run = sync->run;
+	const Pass *first = passes ? linitial(passes) : NULL;
+	int64 most = job_int(sync->job, "max_rows", -1);
+
+	/* What is left of a run that was cut short may be small. */
+	int64 least = sync->checkpoint->unfinished ? 0 : job_int(sync->job, "min_rows", 0);
+	int64 rows;
+
+	if (first && first->kind <= PASS_BY_KEY && sync->source->shape->rows > 0)
+		run->rows_expected = sync->source->shape->rows;
+	if (run->force || run->counts.read > 0 || (least == 0 && most < 0))
+		return;
+
+	rows = run->rows_expected = count_new_rows(sync, passes);
+	if (rows < least || (most >= 0 && rows > most))
+		ereport(ERROR,
+		        (errcode(ERRCODE_RAISE_EXCEPTION),
+		         errmsg("the run would load " INT64_FORMAT " rows, but %s is " INT64_FORMAT, rows,
+		                rows < least ? "min_rows" : "max_rows", rows < least ? least : most),
+		         errdetail("Nothing was loaded, and the checkpoint has not moved."),
+		         errhint("If the rows are right, CALL tidemark.run('%s', force => true).",
+		                 sync->job->name)));
+}
+
+static void
+name_the_setting(void *argument)
+{
+	errcontext("running %s", (char *) argument);
+}
+
+static void
+run_hook(Sync *sync, char *setting)
+{
+	ErrorContextCallback context = {error_context_stack, name_the_setting, setting};
+	const char *sql = job_text(sync->job, setting);
+
+	if (!sql)
+		return;
+	error_context_stack = &context;
+	target_execute(sync->target, sql);
+	error_context_stack = context.previous;
+}
+
+/*
+ * A run that resumes another goes on under that one's before_sql. Run again, a TRUNCATE there would
+ * remove the rows that the checkpoint has passed.
+ */
+void
+guard_before_rows(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	bool starts_afresh = !sync->had_rows && !sync->source->watermark && !checkpoint->load_after;
+
+	if (!checkpoint->unfinished || starts_afresh)
+		run_hook(sync, "before_sql");
+	checkpoint->unfinished = checkpoint->has_rows = sync->had_rows = true;
+	if (sync->source->facts.counter != 0)
+		checkpoint->source.counter = sync->source->facts.counter;
+}
+
+void
+guard_after_rows(Sync *sync)
+{
+	if (sync->checkpoint->unfinished)
+		run_hook(sync, "after_sql");
+	sync->checkpoint->unfinished = false;
+}

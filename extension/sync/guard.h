@@ -1,0 +1,14 @@
+/* What a job asks to have happen around its rows: min_rows, max_rows, before_sql and after_sql. */
+#ifndef TIDEMARK_GUARD_H
+#define TIDEMARK_GUARD_H
+
+#include "sync/pass.h"
+
+/* Raises if the run would be too small or too large. Sets the run's rows_expected. */
+extern void guard_size(Sync *sync, const List *passes);
+
+/* Call before each batch that has rows, and once after the last pass. */
+extern void guard_before_rows(Sync *sync);
+extern void guard_after_rows(Sync *sync);
+
+#endif

@@ -1,0 +1,80 @@
+/* The run loop: rows flow from the source to the target, and commit with their checkpoint. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/xact.h"
+#include "sync/apply.h"
+#include "sync/fit.h"
+#include "sync/guard.h"
+#include "sync/survey.h"
+#include "sync/sync.h"
+
+/* Waits in a transaction of its own, which other jobs on this database need not wait for. */
+static Batch *
+wait_for_batch(Reader *reader, const Applier *applier)
+{
+	Batch *batch;
+
+	if (applier->pass->one_commit)
+		return reader_next(reader, apply_limit(applier));
+	xact_declare_passive();
+	batch = reader_next(reader, apply_limit(applier));
+	xact_commit();
+	return batch;
+}
+
+static void
+load(Sync *sync, Pass *pass)
+{
+	Reader *reader = reader_open(sync->source, &pass->range, pass->order);
+	Applier applier = {.sync = sync, .pass = pass, .reader = reader};
+	MemoryContext memory =
+	    AllocSetContextCreate(CurrentMemoryContext, "tidemark batch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(memory);
+
+	do
+	{
+		Batch *batch = wait_for_batch(reader, &applier);
+
+		if (batch->count > 0)
+		{
+			guard_before_rows(sync);
+			apply_batch(&applier, batch);
+			pass_advance(sync, pass, reader_last_values(reader));
+		}
+		if (reader_finished(reader))
+			pass_complete(sync, pass);
+		if (reader_finished(reader) || !pass->one_commit)
+			sync_commit(sync);
+		else
+			run_report_progress(sync->run);
+		MemoryContextReset(memory);
+	} while (!reader_finished(reader));
+
+	MemoryContextSwitchTo(outer);
+}
+
+void
+sync_execute(Run *run)
+{
+	Sync sync = {.run = run};
+	ListCell *cell;
+	List *passes;
+
+	sync_inspect(&sync);
+	foreach (cell, sync.findings)
+		run_warn(run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
+	if (sync.plan->new_table)
+		sync_create_target(&sync);
+	fit_record(&sync);
+
+	passes = survey_passes(&sync);
+	guard_size(&sync, passes);
+	if (passes)
+		run_commit(run);
+	foreach (cell, passes)
+		load(&sync, lfirst(cell));
+	guard_after_rows(&sync);
+	sync_commit(&sync);
+}

@@ -1,0 +1,307 @@
+#include "postgres.h"
+
+#include "sync/plan.h"
+
+typedef struct Mapping
+{
+	char *from;
+	char *to;
+} Mapping;
+
+typedef struct Planner
+{
+	const Job *job;
+	Source *source;
+	const Target *target;
+	SyncPlan *plan;
+} Planner;
+
+static void
+refuse(const char *message, const char *hint)
+{
+	ereport(ERROR,
+	        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint)));
+}
+
+static List *
+read_mappings(const Job *job)
+{
+	const char *form = "Write it as {\"source column\": \"target column\"}.";
+	Jsonb *json = job_json(job, "mappings");
+	List *mappings = NIL;
+	JsonbIterator *members;
+	JsonbValue from, to;
+
+	if (!json)
+		return NIL;
+	if (!JB_ROOT_IS_OBJECT(json))
+		refuse("mappings is not a JSON object", form);
+	members = JsonbIteratorInit(&json->root);
+	(void) JsonbIteratorNext(&members, &from, true);
+	while (JsonbIteratorNext(&members, &from, true) == WJB_KEY)
+	{
+		Mapping *mapping = palloc(sizeof(Mapping));
+
+		mapping->from = pnstrdup(from.val.string.val, from.val.string.len);
+		if (JsonbIteratorNext(&members, &to, true) != WJB_VALUE || to.type != jbvString ||
+		    to.val.string.len == 0)
+			refuse(psprintf("mappings gives no column name for \"%s\"", mapping->from), form);
+		mapping->to = pnstrdup(to.val.string.val, to.val.string.len);
+		mappings = lappend(mappings, mapping);
+	}
+	return mappings;
+}
+
+void
+plan_validate(const Job *job)
+{
+	static const char *const need_watermark[] = {"initial_watermark", "upper_bound_query",
+	                                             "lookback"};
+	List *ties = job_texts(job, "tie_breakers");
+	List *initial_ties = job_texts(job, "initial_tie_breakers");
+
+	(void) read_mappings(job);
+	if (!job_is(job, "mode", "upsert") && !job_is(job, "mode", "append"))
+		refuse(psprintf("mode %s is not supported", job_text(job, "mode")),
+		       "Use upsert or append.");
+	for (size_t i = 0; i < lengthof(need_watermark); i++)
+		if (job_text(job, need_watermark[i]) && !job_text(job, "watermark"))
+			refuse(psprintf("%s needs a watermark", need_watermark[i]),
+			       "Set watermark too, or leave both unset for a full load.");
+	if (initial_ties && !job_text(job, "initial_watermark"))
+		refuse("initial_tie_breakers needs initial_watermark", "Set both, or neither.");
+	if (initial_ties && ties && list_length(initial_ties) != list_length(ties))
+		refuse("initial_tie_breakers and tie_breakers differ in length",
+		       "Give one value for each tie-breaker.");
+}
+
+Column *
+plan_destination(const SyncPlan *plan, const Source *source, const Column *column)
+{
+	int index = column_index(source->columns, column);
+
+	return index < 0 ? NULL : list_nth(plan->writes, index);
+}
+
+/* The columns that stand at the same places in the other list; NIL unless all are there. */
+static List *
+counterparts(const List *columns, const List *among, const List *other)
+{
+	List *result = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		int index = column_index(among, list_nth(columns, i));
+
+		if (index < 0)
+			return NIL;
+		result = lappend(result, list_nth(other, index));
+	}
+	return result;
+}
+
+static Column *
+find_destination(const Planner *planner, const Column *from, const char *mapped_name)
+{
+	const Shape *table = planner->target->shape;
+	const char *typed = mapped_name ? mapped_name : from->name;
+	char *spelt = planner->target->dialect->write->column_name(
+	    mapped_name ? name_unquote(mapped_name) : from->name,
+	    !mapped_name && planner->source->dialect->names_ignore_case);
+	Column *column;
+
+	if (!table)
+	{
+		column = palloc(sizeof(Column));
+		*column = *from;
+		column->name = spelt;
+		column->generated = false;
+		column->nullable &= planner->source->shape->is_table;
+		return column;
+	}
+	if ((column = column_find(table->columns, typed)))
+		return column;
+	return mapped_name ? column_require(table->columns, spelt, "mappings", table->label)
+	                   : column_find(table->columns, spelt);
+}
+
+static void
+map_column(Planner *planner, Column *from, const char *mapped_name)
+{
+	Column *to = find_destination(planner, from, mapped_name);
+	SyncPlan *plan = planner->plan;
+
+	if (!to)
+		plan->left_out = lappend(plan->left_out, from);
+	if (!to || to->generated)
+		return;
+	for (int i = 0; i < list_length(plan->writes); i++)
+		if (strcmp(((Column *) list_nth(plan->writes, i))->name, to->name) == 0)
+			ereport(
+			    ERROR,
+			    (errcode(ERRCODE_DUPLICATE_COLUMN),
+			     errmsg("source columns \"%s\" and \"%s\" would both go to target column \"%s\"",
+			            ((Column *) list_nth(planner->source->columns, i))->name, from->name,
+			            to->name),
+			     errhint("Give them different names in mappings.")));
+	planner->source->columns = lappend(planner->source->columns, from);
+	plan->writes = lappend(plan->writes, to);
+}
+
+/* In the source's order, which jsonb does not keep. */
+static void
+map_columns(Planner *planner)
+{
+	const Shape *shape = planner->source->shape;
+	List *mappings = read_mappings(planner->job);
+	List *mapped = NIL;
+
+	for (int i = 0; i < list_length(mappings); i++)
+		mapped = lappend(mapped,
+		                 column_require(shape->columns, ((Mapping *) list_nth(mappings, i))->from,
+		                                "mappings", shape->label));
+	planner->source->columns = NIL;
+	for (int i = 0; i < list_length(shape->columns); i++)
+	{
+		Column *column = list_nth(shape->columns, i);
+		int index = column_index(mapped, column);
+
+		if (index >= 0 || !mappings)
+			map_column(planner, column,
+			           index >= 0 ? ((Mapping *) list_nth(mappings, index))->to : NULL);
+	}
+	if (!planner->plan->writes)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+		                errmsg("%s and target_table %s have no column in common", shape->label,
+		                       planner->target->name->typed),
+		                errhint("Say which column goes where in mappings.")));
+}
+
+static List *
+require_columns(const List *columns, const List *names, const char *setting, const char *table)
+{
+	List *found = NIL;
+
+	for (int i = 0; i < list_length(names); i++)
+		found = lappend(found, column_require(columns, list_nth(names, i), setting, table));
+	return found;
+}
+
+static void
+choose_key(Planner *planner)
+{
+	const Shape *table = planner->target->shape;
+	const Source *source = planner->source;
+	SyncPlan *plan = planner->plan;
+	List *named = job_texts(planner->job, "key");
+
+	if (named)
+		plan->key = list_concat_unique_ptr(
+		    NIL, require_columns(table ? table->columns : plan->writes, named, "key",
+		                         planner->target->name->typed));
+	else if (table && table->key && !list_difference_ptr(table->key, plan->writes))
+		plan->key = table->key;
+	else
+		plan->key = counterparts(source->shape->key, source->columns, plan->writes);
+
+	if (list_difference_ptr(plan->key, plan->writes))
+		refuse(psprintf("key column \"%s\" gets no value from the source",
+		                ((Column *) linitial(list_difference_ptr(plan->key, plan->writes)))->name),
+		       "Map a source column to it, or choose another key.");
+	if (!plan->key && !plan->appends)
+		refuse(psprintf("an upsert into %s needs a key, and neither the target nor the source has "
+		                "one among the columns that are loaded",
+		                planner->target->name->typed),
+		       "Set key to the target columns that identify a row, or use mode append.");
+	plan->identity = counterparts(plan->key, plan->writes, source->columns);
+	plan->key_is_unique = plan->key && shape_is_unique(source->shape, plan->identity);
+	for (int i = 0; i < list_length(plan->identity); i++)
+		plan->key_is_unique &= !((Column *) list_nth(plan->identity, i))->nullable;
+}
+
+static void
+choose_ties(Planner *planner)
+{
+	Source *source = planner->source;
+	int needed = Max(source->query ? source->query->highest_tie : 0,
+	                 source->filter ? source->filter->highest_tie : 0);
+
+	if (job_text(planner->job, "tie_breakers"))
+		source->ties =
+		    require_columns(source->shape->columns, job_texts(planner->job, "tie_breakers"),
+		                    "tie_breakers", source->shape->label);
+	else
+		source->ties = source->shape->key ? source->shape->key : planner->plan->identity;
+	if (needed > list_length(source->ties))
+		refuse(psprintf("the source uses :etlLastTie%d, but the job has %d tie-breakers", needed,
+		                list_length(source->ties)),
+		       "Name each of them in tie_breakers.");
+}
+
+/* Whether an append can tell, from the target alone, that it has loaded a row. */
+static void
+find_held_position(Planner *planner)
+{
+	const Source *source = planner->source;
+	SyncPlan *plan = planner->plan;
+	List *columns = list_concat_unique_ptr(NIL, source_position_columns(source));
+	bool unique = source->ties || shape_is_unique(source->shape, columns);
+	List *exact = NIL;
+
+	plan->position = unique ? counterparts(columns, source->columns, plan->writes) : NIL;
+	for (int i = 0; i < list_length(plan->position); i++)
+	{
+		if (((Column *) list_nth(plan->position, i))->restamped)
+			plan->position = NIL;
+		if (!((Column *) list_nth(columns, i))->loses_digit)
+			exact = lappend(exact, list_nth(columns, i));
+	}
+
+	/* Without the seventh digit, only a key keeps two rows of one microsecond apart. */
+	if (list_length(exact) < list_length(columns) && !shape_is_unique(source->shape, exact))
+		plan->position = NIL;
+}
+
+static NewTable *
+design_table(const Planner *planner)
+{
+	const SyncPlan *plan = planner->plan;
+	const Source *source = planner->source;
+	NewTable *table = palloc0(sizeof(NewTable));
+
+	*table = (NewTable){planner->target->name, plan->writes, plan->key, NIL};
+
+	/* An append adds a row again each time that its watermark moves, and a full one on each run. */
+	if (plan->appends && !job_texts(planner->job, "key") &&
+	    !list_member_ptr(plan->identity, source->watermark))
+	{
+		table->key = NIL;
+		table->lookup = plan->position;
+	}
+	return table;
+}
+
+SyncPlan *
+plan_make(const Job *job, Source *source, const Target *target)
+{
+	SyncPlan *plan = palloc0(sizeof(SyncPlan));
+	Planner planner = {job, source, target, plan};
+	NulPolicy nuls = job_bool(job, "strip_nul") ? NUL_STRIP : NUL_REFUSE;
+
+	plan->appends = job_is(job, "mode", "append");
+	map_columns(&planner);
+	choose_key(&planner);
+	if (source->watermark)
+	{
+		choose_ties(&planner);
+		find_held_position(&planner);
+	}
+	if (!target->shape)
+		plan->new_table = design_table(&planner);
+	if (!plan->identity)
+		plan->identity = source->ties ? source->ties : list_make1(linitial(source->columns));
+	plan->converter = converter_create(source->columns, plan->writes,
+	                                   source->dialect->text_is_loose ? nuls : NUL_UNCHECKED,
+	                                   source->time_zone ? source->time_zone : "UTC");
+	return plan;
+}

@@ -1,0 +1,134 @@
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/copy.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "target/copy.h"
+
+/* The signature, the flags, and the length of the header's extension. */
+static const char header[19] = "PGCOPY\n\377\r\n";
+
+typedef struct Feed
+{
+	Spool *rows;
+	Chunk rest;
+} Feed;
+
+/* COPY's callback takes no argument. */
+static Feed *feed = NULL;
+
+bool
+copy_can_take(const Write *write)
+{
+	for (int i = 0; i < list_length(write->columns); i++)
+		if (((Column *) list_nth(write->columns, i))->as_text)
+			return false;
+
+	/* A default or a check may run another job, which must leave our feed alone. */
+	return write->method == WRITE_INSERT && !write->may_match_twice && write->table->is_plain &&
+	       !feed;
+}
+
+/* The batch is whole before it starts, so its end is never that of a stream that broke. */
+static int
+read_feed(void *buffer, int least pg_attribute_unused(), int most)
+{
+	size_t size;
+
+	if (feed->rest.size == 0 && !spool_next(feed->rows, &feed->rest))
+		return 0;
+	size = Min(feed->rest.size, (size_t) most);
+	memcpy(buffer, feed->rest.data, size);
+	feed->rest.data += size;
+	feed->rest.size -= size;
+	return (int) size;
+}
+
+/* CopyFrom leaves all of these to its caller. */
+static Relation
+open_checked(const Shape *shape)
+{
+	Relation table = table_open(atooid(shape->id), RowExclusiveLock);
+	AclResult usage =
+	    object_aclcheck(NamespaceRelationId, RelationGetNamespace(table), GetUserId(), ACL_USAGE);
+
+	if (usage != ACLCHECK_OK)
+		aclcheck_error(usage, OBJECT_SCHEMA, shape->schema);
+	PreventCommandIfReadOnly("COPY FROM");
+	if (table->rd_rel->relrowsecurity || table->rd_rel->relhasrules ||
+	    table->rd_rel->relhastriggers)
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		                errmsg("%s gained a trigger, rule or policy during the run", shape->label),
+		                errhint("Run the job again.")));
+	return table;
+}
+
+/* Fields carry no type, so a column that changed since it was described would be misread. */
+static AttrNumber
+find_unchanged(Relation table, const Column *column)
+{
+	AttrNumber number = get_attnum(RelationGetRelid(table), column->name);
+
+	if (number > 0)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+		int32 typmod = attribute->atttypmod;
+
+		if (getBaseTypeAndTypmod(attribute->atttypid, &typmod) == column->wire &&
+		    typmod == column->typmod)
+			return number;
+	}
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+	                errmsg("target column \"%s\" changed during the run", column->name),
+	                errhint("Run the job again.")));
+}
+
+int64
+copy_batch(const Write *write, Batch *batch)
+{
+	Relation table = open_checked(write->table);
+	ParseState *parse = make_parsestate(NULL);
+	List *options = list_make1(makeDefElem("format", (Node *) makeString("binary"), -1));
+	Feed own = {batch->rows, {header, sizeof(header)}};
+	Bitmapset *written = NULL;
+	List *names = NIL;
+	volatile uint64 rows = 0;
+
+	for (int i = 0; i < list_length(write->columns); i++)
+	{
+		Column *column = list_nth(write->columns, i);
+
+		names = lappend(names, makeString(column->name));
+		written = bms_add_member(written, find_unchanged(table, column) -
+		                                      FirstLowInvalidHeapAttributeNumber);
+	}
+	compat_add_copy_target(parse, table, written);
+
+	spool_rewind(batch->rows);
+	feed = &own;
+	PG_TRY();
+	{
+		CopyFromState state =
+		    BeginCopyFrom(parse, table, NULL, NULL, false, read_feed, names, options);
+
+		rows = CopyFrom(state);
+		EndCopyFrom(state);
+	}
+	PG_FINALLY();
+	{
+		feed = NULL;
+	}
+	PG_END_TRY();
+	table_close(table, NoLock);
+	CommandCounterIncrement();
+	return (int64) rows;
+}

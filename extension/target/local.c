@@ -1,0 +1,127 @@
+/*
+ * A table in this database. Statements read the batch from tidemark.batch(), so privileges, row
+ * security, triggers and partitions work as for any INSERT or UPDATE.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/supportnodes.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "rows/value.h"
+#include "target/copy.h"
+
+/* Enough to sort or hash a usual batch in memory. */
+#define BATCH_WORK_MEM_KB (32 * 1024)
+
+static Batch *current_batch = NULL;
+
+PG_FUNCTION_INFO_V1(tidemark_batch);
+PG_FUNCTION_INFO_V1(tidemark_batch_support);
+
+Datum
+tidemark_batch(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext outer = CurrentMemoryContext;
+	MemoryContext scratch;
+	Decoder *decoders;
+	BatchScan scan;
+	Datum *values;
+	bool *nulls;
+	int nfields;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	nfields = result->setDesc->natts - 1;
+	if (!current_batch || current_batch->nfields != nfields ||
+	    TupleDescAttr(result->setDesc, nfields)->atttypid != INT8OID)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		                errmsg("tidemark.batch() is for a run's own statements")));
+
+	values = palloc0(sizeof(Datum) * (nfields + 1));
+	nulls = palloc0(sizeof(bool) * (nfields + 1));
+	decoders = palloc(sizeof(Decoder) * nfields);
+	for (int i = 0; i < nfields; i++)
+		decoder_init(&decoders[i], TupleDescAttr(result->setDesc, i)->atttypid,
+		             TupleDescAttr(result->setDesc, i)->atttypmod);
+	scan = batch_scan(current_batch);
+	scratch = AllocSetContextCreate(outer, "tidemark row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(scratch);
+	for (int64 number = 1; batch_next(&scan); number++)
+	{
+		for (int i = 0; i < nfields; i++)
+			if (!(nulls[i] = scan.fields[i].length < 0))
+				values[i] = decoder_read(&decoders[i], scan.fields[i]);
+		values[nfields] = Int64GetDatum(number);
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(scratch);
+	return (Datum) 0;
+}
+
+/* Tells the planner the batch's size, which decides between an index and a hash join. */
+Datum
+tidemark_batch_support(PG_FUNCTION_ARGS)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestRows) || !current_batch)
+		PG_RETURN_POINTER(NULL);
+	((SupportRequestRows *) request)->rows = (double) current_batch->count;
+	PG_RETURN_POINTER(request);
+}
+
+static char *
+batch_from_item(const List *columns)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "tidemark.batch() AS b (");
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		appendStringInfo(&sql, "c%d %s, ", i + 1,
+		                 format_type_with_typemod(column->wire, column->typmod));
+	}
+	appendStringInfoString(&sql, "n bigint)");
+	return sql.data;
+}
+
+static void
+local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
+{
+	/* A trigger on the target may run another job. */
+	Batch *outer_batch = current_batch;
+	int level = values_pin(NULL);
+
+	if (copy_can_take(write))
+	{
+		counts->inserted += copy_batch(write, batch);
+		values_unpin(level);
+		return;
+	}
+
+	/* Compiling a statement would take longer than running it. */
+	values_pin_setting("jit", "off");
+	values_pin_setting("work_mem", psprintf("%d", Max(work_mem, BATCH_WORK_MEM_KB)));
+	write->batch = batch_from_item(write->columns);
+	current_batch = batch;
+	PG_TRY();
+	{
+		target_run_steps(target, write, batch->count, counts);
+	}
+	PG_FINALLY();
+	{
+		current_batch = outer_batch;
+	}
+	PG_END_TRY();
+	values_unpin(level);
+}
+
+const TargetRoutines local_target_routines = {.write = local_write};

@@ -1,0 +1,53 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+
+#include "text/array.h"
+
+char *
+texts_to_literal(const List *texts)
+{
+	StringInfoData literal;
+
+	initStringInfo(&literal);
+	appendStringInfoChar(&literal, '{');
+	for (int i = 0; i < list_length(texts); i++)
+	{
+		const char *text = list_nth(texts, i);
+
+		appendStringInfo(&literal, "%s%s", i > 0 ? "," : "", text ? "\"" : "NULL");
+		for (const char *at = text; at && *at; at++)
+			appendStringInfo(&literal, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+		appendStringInfoString(&literal, text ? "\"" : "");
+	}
+	appendStringInfoChar(&literal, '}');
+	return literal.data;
+}
+
+List *
+texts_from_literal(const char *literal)
+{
+	List *texts = NIL;
+	Datum *values;
+	bool *nulls;
+	int count;
+
+	if (!literal)
+		return NIL;
+	deconstruct_array(
+	    DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, pstrdup(literal), TEXTOID, -1)),
+	    TEXTOID, -1, false, TYPALIGN_INT, &values, &nulls, &count);
+	for (int i = 0; i < count; i++)
+		texts = lappend(texts, nulls[i] ? NULL : TextDatumGetCString(values[i]));
+	return texts;
+}
+
+bool
+texts_equal(const List *a, const List *b)
+{
+	return strcmp(texts_to_literal(a), texts_to_literal(b)) == 0;
+}

@@ -1,0 +1,14 @@
+/* Between a list of C strings, which may be NULL, and PostgreSQL's text[]. */
+#ifndef TIDEMARK_TEXT_ARRAY_H
+#define TIDEMARK_TEXT_ARRAY_H
+
+#include "nodes/pg_list.h"
+
+extern char *texts_to_literal(const List *texts);
+
+/* NULL gives NIL. */
+extern List *texts_from_literal(const char *literal);
+
+extern bool texts_equal(const List *a, const List *b);
+
+#endif

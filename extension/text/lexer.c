@@ -1,0 +1,155 @@
+#include "postgres.h"
+
+#include "parser/scansup.h"
+
+#include "text/lexer.h"
+
+static bool
+is_word_start(char c)
+{
+	return isalpha((unsigned char) c) || c == '_' || IS_HIGHBIT_SET(c);
+}
+
+static const char *
+word_end(const char *at, const char *extra)
+{
+	while (*at && (is_word_start(*at) || isdigit((unsigned char) *at) || strchr(extra, *at)))
+		at++;
+	return at;
+}
+
+/* Each of these returns what follows the construct, or NULL if it never ends. */
+static const char *
+quoted_end(const char *at, char closer, bool backslashes)
+{
+	for (at++; *at; at++)
+	{
+		if ((backslashes && at[0] == '\\' && at[1]) || (at[0] == closer && at[1] == closer))
+			at++;
+		else if (*at == closer)
+			return at + 1;
+	}
+	return NULL;
+}
+
+static const char *
+dollar_quoted_end(const char *at, const char *tag_end)
+{
+	char *tag = pnstrdup(at, tag_end + 1 - at);
+	const char *closer = strstr(tag_end + 1, tag);
+
+	return closer ? closer + strlen(tag) : NULL;
+}
+
+/* Block comments nest on both servers. */
+static const char *
+gap_end(const char *at)
+{
+	int open = 0;
+
+	while (*at)
+	{
+		if (at[0] == '/' && at[1] == '*')
+			open++, at += 2;
+		else if (open > 0 && at[0] == '*' && at[1] == '/')
+			open--, at += 2;
+		else if (open > 0 || scanner_isspace(*at))
+			at++;
+		else if (at[0] == '-' && at[1] == '-')
+			at += strcspn(at, "\r\n");
+		else
+			break;
+	}
+	return open > 0 ? NULL : at;
+}
+
+static const char *
+token_end(const char *at, ServerKind syntax, TokenKind *kind)
+{
+	bool postgresql = syntax == SERVER_POSTGRESQL;
+
+	*kind = TOKEN_STRING;
+	if (*at == '\'')
+		return quoted_end(at, '\'', false);
+	if (postgresql && (*at == 'E' || *at == 'e') && at[1] == '\'')
+		return quoted_end(at + 1, '\'', true);
+	if (postgresql && *at == '$' && !isdigit((unsigned char) at[1]) && *word_end(at + 1, "") == '$')
+		return dollar_quoted_end(at, word_end(at + 1, ""));
+
+	*kind = TOKEN_QUOTED_NAME;
+	if (*at == '"' || (!postgresql && *at == '['))
+		return quoted_end(at, *at == '[' ? ']' : '"', false);
+
+	*kind = TOKEN_PLACEHOLDER;
+	if (*at == ':' && is_word_start(at[1]))
+		return word_end(at + 1, "");
+
+	*kind = TOKEN_WORD;
+	if (word_end(at, postgresql ? "" : "@#") > at)
+		return word_end(at, postgresql ? "$" : "@#$");
+
+	*kind = TOKEN_SYMBOL;
+	return at + (at[0] == ':' && at[1] == ':' ? 2 : 1);
+}
+
+static void
+refuse(const char *setting, const char *what)
+{
+	ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR), errmsg("%s has %s", setting, what),
+	                errhint("Run it on its server by hand to find the place.")));
+}
+
+Token *
+lex(const char *text, ServerKind syntax, const char *setting)
+{
+	Token *tokens = palloc0(sizeof(Token) * (strlen(text) + 1));
+	const char *at = text;
+	int depth = 0;
+
+	/* A byte order mark comes along when a query is read from a file. */
+	if (strncmp(at, "\xEF\xBB\xBF", 3) == 0)
+		at += 3;
+
+	for (Token *token = tokens;; token++)
+	{
+		token->start = gap_end(at);
+		if (!token->start)
+			refuse(setting, "a comment that is never closed");
+		else if (*token->start == '\0')
+			break;
+		token->after_a_gap = token->start > at;
+		at = token_end(token->start, syntax, &token->kind);
+		if (!at)
+			refuse(setting, "a quote that is never closed");
+		token->length = (int) (at - token->start);
+
+		if (token_is(token, ")") && --depth < 0)
+			break;
+		token->depth = depth;
+		depth += token_is(token, "(");
+	}
+	if (depth != 0)
+		refuse(setting, "parentheses that do not match");
+	return tokens;
+}
+
+bool
+token_is(const Token *token, const char *text)
+{
+	return token->length == (int) strlen(text) &&
+	       pg_strncasecmp(token->start, text, token->length) == 0;
+}
+
+char *
+token_name(const Token *token)
+{
+	const char *closer = token->start + token->length - 1;
+	StringInfoData name;
+
+	if (token->kind != TOKEN_QUOTED_NAME)
+		return pnstrdup(token->start, token->length);
+	initStringInfo(&name);
+	for (const char *at = token->start + 1; at < closer; at += *at == *closer ? 2 : 1)
+		appendStringInfoChar(&name, *at);
+	return name.data;
+}

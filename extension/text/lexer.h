@@ -1,0 +1,34 @@
+/* Just enough of SQL's lexical rules to tell code from strings, quoted names and comments. */
+#ifndef TIDEMARK_LEXER_H
+#define TIDEMARK_LEXER_H
+
+#include "session/session.h"
+
+typedef enum TokenKind
+{
+	TOKEN_END,
+	TOKEN_WORD,
+	TOKEN_QUOTED_NAME,
+	TOKEN_STRING,
+	TOKEN_PLACEHOLDER,
+	TOKEN_SYMBOL
+} TokenKind;
+
+typedef struct Token
+{
+	TokenKind kind;
+	const char *start;
+	int length;
+	int depth;        /* parentheses around it */
+	bool after_a_gap; /* white space or a comment came before it */
+} Token;
+
+/* The tokens end with TOKEN_END. The setting is named in errors. */
+extern Token *lex(const char *text, ServerKind syntax, const char *setting);
+
+extern bool token_is(const Token *token, const char *text);
+
+/* A word as it stands, or a quoted name without its quotes. */
+extern char *token_name(const Token *token);
+
+#endif

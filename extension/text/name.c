@@ -1,0 +1,130 @@
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "lib/stringinfo.h"
+#include "utils/formatting.h"
+
+#include "text/lexer.h"
+#include "text/name.h"
+
+#define MAX_NAME_BYTES 2048
+
+static void
+refuse(const char *text, const char *setting)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_NAME),
+	                errmsg("%s \"%s\" is not the name of a table", setting, text),
+	                errhint("Write table, schema.table or database.schema.table. Put a part that "
+	                        "has spaces or punctuation in double quotes or brackets.")));
+}
+
+TableName *
+table_name_parse(const char *text, const char *setting)
+{
+	TableName *name = palloc0(sizeof(TableName));
+	const Token *token;
+
+	if (strlen(text) > MAX_NAME_BYTES)
+		ereport(ERROR,
+		        (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		         errmsg("%s is longer than the limit of %d bytes", setting, MAX_NAME_BYTES)));
+	name->typed = text;
+	token = lex(text, SERVER_SQLSERVER, setting);
+	for (int parts = 1;; parts++, token++)
+	{
+		name->database = name->schema;
+		name->schema = name->table;
+		name->table = (NamePart){0};
+		if (token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED_NAME)
+		{
+			name->table = (NamePart){token_name(token), token->start[0] == '"'};
+			token++;
+		}
+		/* Only the schema may be left empty, as in sales..orders. */
+		if (!token_is(token, ".") || parts == 3 || (parts == 1 && !name->table.text))
+			break;
+	}
+	token += token_is(token, ";");
+	if (token->kind != TOKEN_END || !name->table.text || name->table.text[0] == '\0')
+		refuse(text, setting);
+	return name;
+}
+
+char *
+name_fold(const char *name)
+{
+	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+}
+
+bool
+names_match(const char *a, const char *b)
+{
+	return pg_strcasecmp(a, b) == 0 || strcmp(name_fold(a), name_fold(b)) == 0;
+}
+
+char *
+name_unquote(const char *typed)
+{
+	Token token = {.kind = TOKEN_WORD, .start = typed + strspn(typed, " \t\r\n")};
+	const char *end = token.start + strlen(token.start);
+
+	while (end > token.start && strchr(" \t\r\n", end[-1]))
+		end--;
+	token.length = (int) (end - token.start);
+	if (token.length > 2 &&
+	    ((token.start[0] == '"' && end[-1] == '"') || (token.start[0] == '[' && end[-1] == ']')))
+		token.kind = TOKEN_QUOTED_NAME;
+	return token_name(&token);
+}
+
+static int
+find_exactly(const List *names, const char *name)
+{
+	for (int i = 0; i < list_length(names); i++)
+		if (strcmp(list_nth(names, i), name) == 0)
+			return i;
+	return -1;
+}
+
+int
+name_find(const List *names, const char *typed)
+{
+	int found = find_exactly(names, typed);
+	const char *bare;
+
+	if (found >= 0)
+		return found;
+	bare = name_unquote(typed);
+	if ((found = find_exactly(names, bare)) >= 0)
+		return found;
+
+	bare = name_fold(bare);
+	for (int i = 0; i < list_length(names); i++)
+	{
+		char *folded = name_fold(list_nth(names, i));
+		bool matches = strcmp(folded, bare) == 0;
+
+		pfree(folded);
+		if (matches && found >= 0)
+			ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_COLUMN),
+			                errmsg("column name \"%s\" is ambiguous", typed),
+			                errdetail("It could be \"%s\" or \"%s\".",
+			                          (char *) list_nth(names, found), (char *) list_nth(names, i)),
+			                errhint("Spell it in the column's own letter case, in mappings if "
+			                        "need be.")));
+		if (matches)
+			found = i;
+	}
+	return found;
+}
+
+char *
+names_join(const List *names)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < list_length(names); i++)
+		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "", (char *) list_nth(names, i));
+	return text.data;
+}
