@@ -48,10 +48,15 @@ LIBRARY_SOURCES := $(call sources_in,extension common)
 CONNECTOR_SOURCES := $(call sources_in,connector common)
 RULES_SOURCES := $(call sources_in,extension/rules)
 
+# Parsers that need no server or client library either, for the unit programs to fuzz.
+PARSER_SOURCES := $(call sources_in,extension/connection/url common) connector/buffer.c \
+	$(addprefix connector/sqlserver/,value.c number.c calendar.c text.c)
+
 # "server" objects run inside PostgreSQL and take its flags; "plain" ones know nothing of it.
 LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/server/%.o)
 CONNECTOR_OBJECTS = $(CONNECTOR_SOURCES:%.c=$(BUILD)/plain/%.o)
 RULES_OBJECTS = $(RULES_SOURCES:%.c=$(BUILD)/plain/%.o)
+PARSER_OBJECTS = $(PARSER_SOURCES:%.c=$(BUILD)/plain/%.o)
 
 # "make WERROR=" gets past a warning that only a newer compiler gives.
 WERROR ?= -Werror
@@ -86,7 +91,7 @@ $(LIBRARY): $(LIBRARY_OBJECTS) $(BUILD)/sources
 $(CONNECTOR): $(CONNECTOR_OBJECTS) $(BUILD)/sources
 	$(CC) $(PLAIN_CFLAGS) -pthread -o $@ $(CONNECTOR_OBJECTS) $(PLAIN_LDFLAGS) $(CONNECTOR_LIBS)
 
-$(BUILD)/unit/%: $(BUILD)/plain/regress/unit/%.o $(RULES_OBJECTS)
+$(BUILD)/unit/%: $(BUILD)/plain/regress/unit/%.o $(RULES_OBJECTS) $(PARSER_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(PLAIN_CFLAGS) -o $@ $^ $(PLAIN_LDFLAGS) -lm
 
@@ -101,7 +106,7 @@ $(BUILD)/sources: FORCE
 	  echo "$$list" | cmp -s - $@ || echo "$$list" > $@
 
 -include $(wildcard $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CONNECTOR_OBJECTS) $(RULES_OBJECTS)))
--include $(wildcard $(BUILD)/plain/regress/unit/*.d)
+-include $(wildcard $(BUILD)/plain/regress/unit/*.d $(PARSER_OBJECTS:.o=.d))
 
 install: install-programs
 install-programs: all

@@ -94,10 +94,10 @@ channel_send_row(const Buffer *row)
 	pthread_mutex_lock(&channel.lock);
 	if (chunk->size + row->size >= chunk->capacity)
 	{
-		enqueue(chunk);
-		wake_sender();
 		while (channel.queued > READ_AHEAD)
 			pthread_cond_wait(&channel.has_room, &channel.lock);
+		enqueue(chunk);
+		wake_sender();
 		begin_frame(chunk, FRAME_ROWS, row->size > CHUNK_SIZE ? row->size : CHUNK_SIZE);
 	}
 	buffer_add(chunk, row->data, row->size);

@@ -62,7 +62,11 @@ static bool
 begin(Bulk *bulk)
 {
 	if (bcp_init(bulk->process, bulk->load->destination, NULL, NULL, DB_IN) != SUCCEED)
+	{
+		/* It leaves SET FMTONLY ON behind, under which every query would seem to find nothing. */
+		fail_for_good();
 		return false;
+	}
 	for (int i = 0; i < bulk->load->ncolumns; i++)
 	{
 		BulkColumn *column = &bulk->columns[i];

@@ -65,6 +65,7 @@ static const ErrorKind server_errors[] = {
 };
 
 static bool text_altered;
+static LoginFailure login_failure;
 
 static const char *
 sqlstate_of(int number, int severity, const char *text)
@@ -138,6 +139,11 @@ on_library_error(DBPROCESS *process, int severity, int number, int system_error,
 	(void) process, (void) severity;
 	if (number >= FIRST_CONVERSION_ERROR && number <= LAST_CONVERSION_ERROR)
 		text_altered = true;
+	else if (number == SYBECONN || number == SYBEFCON || number == SYBEINTF)
+	{
+		if (login_failure.number == 0)
+			login_failure = (LoginFailure){number, system_error};
+	}
 	else if (number != SYBESMSG)
 	{
 		/* After an error of the server's, these only say that the call failed. */
@@ -163,4 +169,10 @@ sqlserver_text_was_altered(void)
 
 	text_altered = false;
 	return altered;
+}
+
+LoginFailure
+sqlserver_login_failure(void)
+{
+	return login_failure;
 }

@@ -11,11 +11,16 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "text.h"
+
+/* Not from iconv.h, which GNU libiconv replaces with one that renames them. */
+typedef void *iconv_t;
+extern iconv_t iconv_open(const char *to, const char *from);
+extern size_t iconv(iconv_t handle, char **in, size_t *in_left, char **out, size_t *out_left);
+extern int iconv_close(iconv_t handle);
 
 typedef enum Direction
 {

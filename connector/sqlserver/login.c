@@ -22,6 +22,13 @@ verifies_certificate(const ConnectionOptions *options)
 	       !option_is(options, OPTION_TRUST_SERVER_CERTIFICATE, "true");
 }
 
+/* As in Microsoft's drivers, a port spares the question to the browser service. */
+static bool
+asks_browser(const ConnectionOptions *options)
+{
+	return options->value[OPTION_INSTANCE] && !options->value[OPTION_PORT];
+}
+
 /* The path goes in by its descriptor, since FreeTDS cuts a value at ";", "#" or 255 bytes. */
 static void
 add_ca_file(Buffer *config, const char *path)
@@ -48,8 +55,7 @@ write_config(Buffer *config, const ConnectionOptions *options)
 	              "use utf-16 = yes\nuse ntlmv2 = yes\nenable tls v1 = no\n",
 	              options->value[OPTION_HOST]);
 
-	/* As in Microsoft's drivers, a port spares the question to the browser service. */
-	if (options->value[OPTION_INSTANCE] && !options->value[OPTION_PORT])
+	if (asks_browser(options))
 		buffer_printf(config, "instance = %s\n", options->value[OPTION_INSTANCE]);
 	else
 		buffer_printf(config, "port = %d\n", option_number(options, OPTION_PORT, DEFAULT_PORT));
@@ -98,10 +104,10 @@ check_host(const char *host)
 }
 
 static void
-set_login_text(LOGINREC *login, int field, const char *what, const char *value)
+set_login_text(LOGINREC *login, int field, const char *value)
 {
 	if (value && dbsetlname(login, value, field) != SUCCEED)
-		fail_add(ERROR_FIELD_DETAIL, what);
+		fail("22023", "FreeTDS refused the user, password, database or application name");
 }
 
 static LOGINREC *
@@ -116,16 +122,54 @@ make_login(const ConnectionOptions *options, int flags)
 	/* With no user FreeTDS tries Kerberos, and with DOMAIN\user it speaks NTLM. */
 	if (!option_is(options, OPTION_INTEGRATED_SECURITY, "true"))
 	{
-		set_login_text(login, DBSETUSER, "It is the user name.", options->value[OPTION_USER]);
-		set_login_text(login, DBSETPWD, "It is the password.", options->value[OPTION_PASSWORD]);
+		set_login_text(login, DBSETUSER, options->value[OPTION_USER]);
+		set_login_text(login, DBSETPWD, options->value[OPTION_PASSWORD]);
 	}
-	set_login_text(login, DBSETDBNAME, "It is the database.", options->value[OPTION_DBNAME]);
-	set_login_text(login, DBSETAPP, "It is the application name.", application);
+	set_login_text(login, DBSETDBNAME, options->value[OPTION_DBNAME]);
+	set_login_text(login, DBSETAPP, application);
 	DBSETLCHARSET(login, "UTF-8");
 	DBSETLPACKET(login, option_number(options, OPTION_PACKET_SIZE, DEFAULT_PACKET_SIZE));
 	DBSETLREADONLY(login, option_is(options, OPTION_READ_ONLY_INTENT, "true"));
 	BCP_SETL(login, true);
 	return login;
+}
+
+/* FreeTDS gives no reason when TLS fails, but it would have reported a broken link or a refusal. */
+static void
+explain_handshake(const ConnectionOptions *options)
+{
+	if (option_is(options, OPTION_ENCRYPT, "false"))
+		fail("08001", "the server did not complete the login");
+	else if (!fail("28000", "could not set up an encrypted connection"))
+		return;
+	else if (!verifies_certificate(options))
+		fail_add(ERROR_FIELD_DETAIL, "The server does not offer TLS 1.1 or later.");
+	else
+	{
+		fail_add(ERROR_FIELD_DETAIL,
+		         "The server's certificate is not trusted, has expired or is for "
+		         "another host name; or the server does not offer TLS.");
+		fail_add(ERROR_FIELD_HINT, "Name its authority with ca_file, or add "
+		                           "trustServerCertificate=true to the URL to skip the check.");
+	}
+}
+
+static void
+explain_failure(const ConnectionOptions *options)
+{
+	LoginFailure failure = sqlserver_login_failure();
+	const char *host = options->value[OPTION_HOST];
+	const char *cause = failure.system_error > 0 ? strerror(failure.system_error) : "no answer";
+
+	if (failure.number == SYBEFCON)
+		explain_handshake(options);
+	else if (!asks_browser(options))
+		fail("08001", "could not connect to \"%s\", port %d: %s", host,
+		     option_number(options, OPTION_PORT, DEFAULT_PORT), cause);
+	else if (fail("08001", "could not connect to instance \"%s\" of \"%s\": %s",
+	              options->value[OPTION_INSTANCE], host, cause))
+		fail_add(ERROR_FIELD_HINT, "Check its name and that the SQL Server Browser answers on UDP "
+		                           "port 1434, or give its port.");
 }
 
 DBPROCESS *
@@ -147,7 +191,7 @@ sqlserver_login(const ConnectionOptions *options, int flags)
 	DBPROCESS *process = failed() ? NULL : tdsdbopen(login, SECTION, true);
 
 	if (!process)
-		fail("08001", "could not connect");
+		explain_failure(options);
 	dbloginfree(login);
 	return failed() ? NULL : process;
 }

@@ -12,6 +12,15 @@ extern DBPROCESS *sqlserver_login(const ConnectionOptions *options, int flags);
 /* Makes db-lib's errors and the server's into failures. Call before anything else in db-lib. */
 extern void sqlserver_catch_errors(void);
 
+/* db-lib's errors for a failure to connect say too little to pass on, so login.c words them. */
+typedef struct LoginFailure
+{
+	int number;
+	int system_error;
+} LoginFailure;
+
+extern LoginFailure sqlserver_login_failure(void);
+
 /* Whether FreeTDS has said, since the last call, that it replaced or dropped a character. */
 extern bool sqlserver_text_was_altered(void);
 

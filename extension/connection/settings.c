@@ -1,7 +1,5 @@
 #include "postgres.h"
 
-#include <limits.h>
-
 #include "utils/guc.h"
 
 #include "connection/settings.h"
@@ -9,6 +7,9 @@
 #define DEFAULT_CONNECT_TIMEOUT (15 * 1000)
 #define DEFAULT_IO_TIMEOUT (15 * 60 * 1000)
 #define DEFAULT_LOCK_TIMEOUT (60 * 1000)
+
+/* Still fits an int when rounded up to seconds. */
+#define MAX_TIMEOUT 2000000000
 
 int connection_connect_timeout = DEFAULT_CONNECT_TIMEOUT;
 int connection_io_timeout = DEFAULT_IO_TIMEOUT;
@@ -18,7 +19,7 @@ static void
 define_timeout(const char *name, const char *description, int *variable, int initial)
 {
 	DefineCustomIntVariable(name, description, "A connection's URL overrides it. 0 waits for ever.",
-	                        variable, initial, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL, NULL,
+	                        variable, initial, 0, MAX_TIMEOUT, PGC_USERSET, GUC_UNIT_MS, NULL, NULL,
 	                        NULL);
 }
 

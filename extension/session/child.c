@@ -35,13 +35,11 @@ stop_all(int code pg_attribute_unused(), Datum argument pg_attribute_unused())
 static char **
 clean_environment(void)
 {
-	static const char *const kept[] = {"LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
-	char **environment = palloc0(sizeof(char *) * (lengthof(kept) + 1));
-	int count = 0;
+	const char *libraries = getenv("LD_LIBRARY_PATH");
+	char **environment = palloc0(2 * sizeof(char *));
 
-	for (size_t i = 0; i < lengthof(kept); i++)
-		if (getenv(kept[i]))
-			environment[count++] = psprintf("%s=%s", kept[i], getenv(kept[i]));
+	if (libraries)
+		environment[0] = psprintf("LD_LIBRARY_PATH=%s", libraries);
 	return environment;
 }
 

@@ -21,7 +21,7 @@ typedef struct HttpReply
 } HttpReply;
 
 /* Opens the named connection as the current user. Raises if it may not, or if it is not HTTP. */
-extern HttpClient *http_open(const char *connection);
+extern HttpClient *http_open(const char *name);
 
 /*
  * Posts json, which is in the database's encoding, with the connection's own headers and the given

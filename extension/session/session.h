@@ -136,6 +136,6 @@ extern Table *session_fetch(Session *session, const Statement *statement);
 #define session_command(session, sql) ((void) session_query(session, sql, 0))
 
 extern Session *local_session_open(void);
-extern Session *remote_session_open(const char *connection, SessionRole role);
+extern Session *remote_session_open(const char *name, SessionRole role);
 
 #endif

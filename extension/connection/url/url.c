@@ -31,7 +31,7 @@ url_unknown_key(ParsedUrl *url, const char *key)
 {
 	size_t plain = strspn(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_ ");
 
-	if (url->options.value[OPTION_PASSWORD] || url->options.value[OPTION_SSLPASSWORD])
+	if (url->past_password)
 		return url_malformed(
 		    url, "Give the password as the password argument, where it needs no quoting.",
 		    "The URL has an unknown option, or a badly quoted password.");
@@ -44,6 +44,8 @@ bool
 url_set(ParsedUrl *url, OptionId id, const char *value)
 {
 	url->options.value[id] = value && *value ? value : NULL;
+	if (id == OPTION_PASSWORD || id == OPTION_SSLPASSWORD)
+		url->past_password = true;
 	return true;
 }
 
@@ -165,6 +167,7 @@ url_parse(ParsedUrl *url, const char *text)
 	char *rest;
 
 	url->options = (ConnectionOptions){0};
+	url->past_password = false;
 	url->used = 0;
 	if (strnlen(text, MAX_URL_SIZE + 1) > MAX_URL_SIZE)
 		return url_refuse(&url->refusal, REFUSED_AS_TOO_LONG, NULL,

@@ -34,6 +34,7 @@ typedef struct ParsedUrl
 {
 	ConnectionOptions options;
 	Refusal refusal;
+	bool past_password;
 	size_t used;
 	char text[6 * MAX_URL_SIZE]; /* what the options point into */
 } ParsedUrl;

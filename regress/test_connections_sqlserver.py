@@ -1,0 +1,90 @@
+"""Connections to SQL Server: logging in, and TLS as the URL asks."""
+
+import pytest
+
+from support import Authority
+from support.cluster import free_port
+
+TEST = "SELECT tidemark.test_connection('c')"
+
+
+@pytest.fixture
+def create(db, ms_source):
+    def replace(url, **options):
+        options = {"username": ms_source.login, "password": db.password, **options}
+        db.create_connection("c", url, replace=True, **options)
+
+    return replace
+
+
+def test_both_forms_of_url_connect(db, ms_source, create):
+    server = ms_source.server
+    for url in [ms_source.url(), f" Server = tcp:{server.host},{server.port}; "
+                f"Database={ms_source.name}; TrustServerCertificate=True; "]:
+        create(url)
+        assert db.value(TEST) == ms_source.value("SELECT @@VERSION").splitlines()[0]
+
+
+def test_each_failure_to_connect_has_its_cause_and_sqlstate(db, ms_source, create):
+    unused = free_port()
+    for url, options, sqlstate, cause in [
+            (ms_source.url(), {"password": "Marker-4711"}, "28P01", "Login failed"),
+            (ms_source.url() + ";databaseName=missing", {}, "3D000", "missing"),
+            (f"jdbc:sqlserver://127.0.0.1:{unused}", {}, "08001", f"port {unused}: .*refused")]:
+        create(url, **options)
+        error = db.error(TEST, match=f'^connection "c": [^\n]*{cause}')
+        assert error.pgcode == sqlstate
+        assert "Marker" not in str(error)
+
+
+@pytest.mark.tds_server
+def test_certificate_and_host_name_are_checked_by_default(db, mssql, create, server_files):
+    authority = str(mssql.authority.certificate)
+    stranger = server_files / "a; #b.pem"
+    Authority(server_files).certificate.rename(stranger)
+    right = f"jdbc:sqlserver://{mssql.host}:{mssql.port}"
+    misnamed = "jdbc:sqlserver://{}:{}".format(*mssql.listen(names=["DNS:other.example"]))
+    plain = "jdbc:sqlserver://{}:{}".format(*mssql.listen("unsupported"))
+
+    logins = len(mssql.logins())
+    for url, ca_file in [(right, None), (right, str(stranger)), (misnamed, authority),
+                         (plain + ";trustServerCertificate=true", None)]:
+        create(url, ca_file=ca_file)
+        assert db.error(TEST, match="encrypted connection").pgcode == "28000", url
+    assert len(mssql.logins()) == logins, "a password was sent"
+
+    stranger.write_text(mssql.authority.certificate.read_text())
+    for url, ca_file, encrypted in [(right, authority, "all"), (right, str(stranger), "all"),
+                                    (misnamed + ";trustServerCertificate=true", None, "all"),
+                                    (right + ";encrypt=false", None, "login"),
+                                    (plain + ";encrypt=false", None, "none")]:
+        create(url, ca_file=ca_file)
+        db.value(TEST)
+        assert mssql.logins()[-1]["encrypted"] == encrypted, url
+
+
+@pytest.mark.tds_server
+def test_a_link_cut_during_the_handshake_can_be_retried(db, ms_source, create, proxy):
+    link = proxy(ms_source.server.port)
+    create(ms_source.url(link.port))
+    for count in [0, 200]:
+        link.cut_after(count)
+        assert db.error(TEST).pgcode[:2] == "08"
+
+
+@pytest.mark.tds_server
+def test_a_named_instance_is_found_through_the_browser(db, mssql, create):
+    host, _ = mssql.listen(instance_name="SALES")
+    create(f"jdbc:sqlserver://{host}\\sales", ca_file=str(mssql.authority.certificate))
+    assert db.value(TEST)
+    create(f"Server={host}\\other;Connect Timeout=1")
+    assert db.error(TEST).pgcode == "08001"
+
+
+@pytest.mark.tds_server
+def test_a_domain_user_logs_in_by_ntlm(db, ms_source, create):
+    create(ms_source.url() + ";applicationIntent=ReadOnly;applicationName=nightly",
+           username=ms_source.create_user(name="CORP\\etl"))
+    db.value(TEST)
+    login = ms_source.server.logins()[-1]
+    assert (login["ntlm"], login["read_only"], login["application"]) == (True, True, "nightly")
