@@ -42,7 +42,7 @@ import pytest
 from support import REPOSITORY, Cluster, Installation, Proxy
 from support.installation import make_variable
 
-pytest_plugins = ["support.mssql"] if (Path(__file__).parent / "support/mssql.py").exists() else []
+pytest_plugins = ["support.mssql"]
 
 TIME_LIMIT = 180
 LOG_OFFSETS = pytest.StashKey()

@@ -24,7 +24,8 @@ make -s -j"$(nproc)" install DESTDIR="$tree"
 strip --strip-unneeded "${binaries[@]}"
 chmod 644 "${binaries[0]}"
 install -D -m 644 LICENSE "$tree/usr/share/doc/$package/copyright"
-cp -R --no-preserve=mode README.md docs "$tree/usr/share/doc/$package/"
+find . -name '*.md' ! -path './build/*' ! -path './.*' \
+	-exec cp --parents --no-preserve=mode -t "$tree/usr/share/doc/$package" {} +
 
 # dpkg-shlibdeps insists on the layout of a source package.
 mkdir "$tree/DEBIAN"
