@@ -1,5 +1,7 @@
 """Connections to PostgreSQL: logging in, TLS, rights and secrets."""
 
+import pytest
+
 from support import Authority, sql_blocks
 from support.cluster import free_port
 from support.installation import give_to_server
@@ -191,6 +193,17 @@ def test_replacing_a_connection_keeps_its_grants(db, pg_source):
     db.create_connection("c", pg_source.url(), username=pg_source.role, password=db.password,
                          replace=True)
     assert connects(user)
+
+
+@pytest.mark.parametrize("setting", ["source", "notify"])
+def test_a_connection_stays_while_a_job_names_it(db, setting):
+    db.create_connection("c", "https://h/" if setting == "notify" else "host=h")
+    db.create_job("j", source_table="a", target_table="b", **{setting: "c"})
+    db.error("SELECT tidemark.drop_connection('c')", match="used by 1 job.*you manage: j")
+    db.call("drop_job", "j")
+    db.call("drop_connection", "c")
+    db.error(TEST, "c", match="does not exist")
+    assert db.rows("TABLE pg_user_mappings") == []
 
 
 def test_connections_survive_dump_and_restore(db, pg_source, server_files):

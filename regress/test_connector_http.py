@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from support import Authority
+from support import Authority, wait_until
 from support.cluster import free_port
 from support.connector import Connector
 
@@ -23,6 +23,7 @@ class Receiver(BaseHTTPRequestHandler):
         status, headers, answer = {
             "/busy": (429, {"Retry-After": "17"}, b"slow down"),
             "/moved": (307, {"Location": "/"}, b""),
+            "/secretword": (403, {}, b"secretword"),
             "/huge": (200, {}, b"x" * 20_000_000),
         }.get(self.path, (200, {}, b"ok"))
         self.send_response(status)
@@ -131,3 +132,30 @@ def test_the_servers_proxy_variables_are_ignored(make_cluster, serve, proxy):
     db.call("test_connection", "hook")
     assert db.call("test_connection", "self").startswith("PostgreSQL")
     assert relay.connections == 0
+
+
+def alert(db, url, **options):
+    """Has a job post one alert, and returns the error that its delivery ended with."""
+    db.sql("CREATE TABLE a AS SELECT 1 AS id")
+    db.create_connection("hook", url, **options)
+    db.create_job("j", source_table="a", target_table="b", mode="append", notify="hook")
+    db.run("j")
+    return wait_until(lambda: db.rows("SELECT error FROM tidemark.alert WHERE state <> 'pending'"))
+
+
+@pytest.mark.parametrize("path, options, expected", [
+    ("/{password}", {}, ("/key", None, None)),
+    ("/", {"headers": {"X-Key": "a {password}"}}, ("/", None, "a key")),
+    ("/", {"headers": {"X-Key": "b"}}, ("/", "Bearer key", "b")),
+    ("/", {"username": "u"}, ("/", "Basic dTprZXk=", None)),
+])
+def test_the_password_goes_where_the_manual_says(db, serve, path, options, expected):
+    server = serve()
+    assert alert(db, server.url + path, password="key", **options) == [(None,)]
+    [(path, headers, _, _)] = server.posts
+    assert (path, headers["Authorization"], headers["X-Key"]) == expected
+
+
+def test_a_reply_that_repeats_the_address_does_not_give_it_away(db, serve):
+    [(error,)] = alert(db, serve().url + "/secretword")
+    assert "403" in error and "secretword" not in error

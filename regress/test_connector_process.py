@@ -50,6 +50,19 @@ def test_cancel_returns_at_once_and_leaves_no_process(db, link, hung):
     assert children_of(db.pid) == []
 
 
+def test_a_run_cancelled_on_a_locked_source_leaves_nothing_behind(db, pg_source):
+    sessions = f"SELECT pid FROM pg_stat_activity WHERE usename = '{pg_source.role}'"
+    pg_source.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    pg_source.session().sql("BEGIN; LOCK t")
+    db.create_job("t", source="source", source_table="t", target_table="t")
+    waiting = db.background("CALL tidemark.run('t')")
+    wait_until(lambda: pg_source.rows(sessions + " AND wait_event_type = 'Lock'"), "the lock wait")
+    db.cluster.admin.sql("SELECT pg_cancel_backend(%s)", db.pid)
+    assert sqlstate(waiting) == "57014"
+    assert children_of(db.pid) == []
+    wait_until(lambda: not pg_source.rows(sessions), "the remote session to end", timeout=2)
+
+
 def test_a_terminated_backend_reaps_its_connector(db, link):
     session = db.session()
     waiting, connector = stuck_statement(session, link)

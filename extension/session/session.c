@@ -83,5 +83,3 @@ session_fetch(Session *session, const Statement *statement)
 	table->affected = session->affected;
 	return table;
 }
-
-#pragma weak local_session_open
