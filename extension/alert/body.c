@@ -8,6 +8,20 @@
 /* As a JSON escape, it needs no place in the database's encoding. */
 #define ZERO_WIDTH_SPACE "\\u200b"
 
+/* Other chat servers take this format too, and act on a bare @name, address or Markdown link. */
+static bool
+begins_link(const char *text)
+{
+	static const char *const starts[] = {"@", "://", "www.", "]("};
+
+	for (size_t i = 0; i < lengthof(starts); i++)
+	{
+		if (pg_strncasecmp(text, starts[i], strlen(starts[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
 char *
 body_for_slack(const char *message)
 {
@@ -28,9 +42,7 @@ body_for_slack(const char *message)
 			appendStringInfoString(&body, "&gt;");
 		else
 			appendStringInfoChar(&body, *c);
-
-		/* Other chat servers take this format too, and act on a bare @name or address. */
-		if (*c == '@' || strncmp(c, "://", 3) == 0 || strncmp(c, "](", 2) == 0)
+		if (begins_link(c))
 			appendStringInfoString(&body, ZERO_WIDTH_SPACE);
 	}
 	appendStringInfoString(&body, ", \"mrkdwn\": false, \"parse\": \"none\","

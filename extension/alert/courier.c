@@ -54,7 +54,7 @@ take_next(Delivery *delivery)
 	    "RETURNING a.id, a.connection, j.owner::oid, a.attempts, j.notify_format = 'slack',"
 	    "  a.message, a.facts || jsonb_build_object('text', a.message),"
 	    "  a.id || '-' || (extract(epoch FROM a.created_at) * 1000000)::bigint",
-	    1, int_text(POST_TIMEOUT_MS));
+	    1, int_text(config_retry_delay_ms));
 
 	if (alert->nrows == 0)
 		return false;
@@ -191,8 +191,3 @@ courier_due_in(void)
 }
 
 const Duty courier_duty = {send_courier, courier_due_in};
-
-/* Keeps the library loadable until these are written. */
-#pragma weak session_close_all
-#pragma weak http_open
-#pragma weak http_post

@@ -7,7 +7,7 @@ typedef struct Table
 	int nrows;
 	int ncolumns;
 	char **names;
-	char **cells;	/* row by row, in the database's encoding; NULL for SQL NULL */
+	char **cells;   /* row by row, in the database's encoding; NULL for SQL NULL */
 	int64 affected; /* rows that the statement changed */
 } Table;
 

@@ -7,6 +7,9 @@
 /* No checkpoint has an empty key, so this name is free for the lock on all chains of jobs. */
 #define CHAINS_LOCK ""
 
+/* In the order in which the end of a run writes them, so that one under way is waited for. */
+static const char *const tables_by_job[] = {"sync_run", "job_state", "alert", "sync_job_version"};
+
 void
 job_claim_checkpoint(const Job *old, const Job *job)
 {
@@ -71,8 +74,14 @@ job_unlink(const Job *job)
 		ereport(WARNING, errmsg("job \"%s\" no longer runs after job \"%s\"",
 		                        table_text(followers, row, 0), job->name));
 
+	for (size_t i = 0; i < lengthof(tables_by_job); i++)
+		catalog_query_latest(
+		    psprintf("DELETE FROM tidemark.%s WHERE job_name = $1", tables_by_job[i]), 1,
+		    job->name);
+
 	lock_take(LOCK_DEFINITION, job->checkpoint_key, FOR_TRANSACTION);
-	catalog_query("DELETE FROM tidemark.sync_checkpoint WHERE checkpoint_key = $1 AND NOT EXISTS ("
-	              "  SELECT FROM tidemark.sync_job WHERE coalesce(checkpoint_key, name) = $1)",
-	              1, job->checkpoint_key);
+	catalog_query_latest(
+	    "DELETE FROM tidemark.sync_checkpoint WHERE checkpoint_key = $1 AND NOT EXISTS ("
+	    "  SELECT FROM tidemark.sync_job WHERE coalesce(checkpoint_key, name) = $1)",
+	    1, job->checkpoint_key);
 }

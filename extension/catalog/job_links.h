@@ -10,7 +10,7 @@ extern void job_claim_checkpoint(const Job *old, const Job *job);
 /* Raises unless after_job names a job of the current user's, and closes no cycle. */
 extern void job_check_upstream(const Job *job);
 
-/* For a job that was just deleted. */
+/* Removes what belonged to a job that was just deleted. */
 extern void job_unlink(const Job *job);
 
 #endif

@@ -14,6 +14,7 @@
 
 #define MAX_NAME_BYTES 200
 #define MAX_SETTING_BYTES (1024 * 1024)
+#define MAX_INTERVAL_US (36525 * USECS_PER_DAY)
 
 static const struct
 {
@@ -106,8 +107,9 @@ check_by_type(const Job *job, const char *setting, Oid type)
 		    errdetail("It has %zu bytes, and the limit is %d.", strlen(text), MAX_SETTING_BYTES));
 	if (type == TEXTARRAYOID)
 		(void) job_texts(job, setting);
-	if (type == INTERVALOID && job_microseconds(job, setting, 0) < 0)
-		refuse(job, setting, "Give an interval that is not negative.");
+	if (type == INTERVALOID && (job_microseconds(job, setting, 0) < 0 ||
+	                            job_microseconds(job, setting, 0) > MAX_INTERVAL_US))
+		refuse(job, setting, "Give an interval from 0 to 100 years.");
 }
 
 static void
@@ -180,6 +182,3 @@ job_validate(const Job *job)
 	check_alerts(job);
 	job_kind(job)->validate(job);
 }
-
-/* Keeps the library loadable until these are written. */
-#pragma weak connection_kind

@@ -28,7 +28,3 @@ job_kind_created_by(const char *function)
 	}
 	elog(ERROR, "function %s creates no kind of job", function);
 }
-
-/* Keeps the library loadable until these are written. */
-#pragma weak sync_validate
-#pragma weak sync_execute

@@ -16,7 +16,14 @@
 int64
 record_queue(const char *job_name, bool force, const char *started_by)
 {
+	/* The lock makes drop_job wait, and so find the run. */
+	Table *job = catalog_query_latest(
+	    "SELECT version FROM tidemark.sync_job WHERE name = $1 FOR KEY SHARE", 1, job_name);
 	Table *run;
+
+	if (job->nrows == 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("job \"%s\" was dropped as its run was being queued", job_name));
 
 	/* The waiting run may start, or another be queued, between any two of these statements. */
 	do
@@ -27,10 +34,9 @@ record_queue(const char *job_name, bool force, const char *started_by)
 		if (run->nrows == 0)
 			run = catalog_query_latest(
 			    "INSERT INTO tidemark.sync_run (job_name, job_version, status, started_by, forced) "
-			    "VALUES ($1, coalesce((SELECT version FROM tidemark.sync_job WHERE name = $1), 0),"
-			    "  'queued', $2, $3::boolean) "
+			    "VALUES ($1, $2::int, 'queued', $3, $4::boolean) "
 			    "ON CONFLICT (job_name) WHERE status = 'queued' DO NOTHING RETURNING id",
-			    3, job_name, started_by, bool_text(force));
+			    4, job_name, table_text(job, 0, 0), started_by, bool_text(force));
 		else if (force)
 			run = catalog_query_latest("UPDATE tidemark.sync_run SET forced = true "
 			                           "WHERE id = $1::bigint AND status = 'queued' RETURNING id",

@@ -166,8 +166,6 @@ execute_attempt(Envelope *envelope, int attempt)
 		xact_sleep(config_backoff_ms(attempt - 1));
 		xact_commit();
 	}
-	else
-		job_use_settings(run->job);
 	job_kind(run->job)->execute(run);
 }
 
@@ -222,11 +220,13 @@ execute_with_retries(Envelope *envelope)
 		if (!error || attempt > retries || !fault_is_passing(error))
 			return error;
 		fault = fault_outcome(error).error;
+
+		/* A cancel is left for the next attempt, which will record it. */
+		HOLD_INTERRUPTS();
 		ereport(NOTICE,
 		        errmsg("%s: trying again in %.1f s (retry %d of %d)", run->job->name,
 		               config_backoff_ms(attempt) / 1000.0, attempt, retries),
 		        errdetail("%s", fault));
-		HOLD_INTERRUPTS();
 		record_retry(run, fault);
 		RESUME_INTERRUPTS();
 	}
@@ -253,6 +253,7 @@ execute_and_record(void *argument)
 	Envelope *envelope = argument;
 	Run *run = &envelope->run;
 	ErrorData *error;
+	bool cancelled_late;
 
 	run->job = lock_job(envelope);
 	record_end_earlier_runs(run->job->name);
@@ -261,15 +262,19 @@ execute_and_record(void *argument)
 	xact_commit();
 	envelope->left_running = xact_mode() != XACT_CALLER;
 
+	job_use_settings(run->job);
 	envelope->progress = progress_begin();
 	fault_start_timer(run->job);
 	error = execute_with_retries(envelope);
 	fault_stop_timer(run->job, error);
 
-	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		QueryCancelPending = false;
+	/* A cancel that came after the work must not cost the run its record, so it waits for that. */
+	cancelled_late = QueryCancelPending && !error;
+	QueryCancelPending = false;
 	record_outcome(run, error);
 	xact_commit();
+	if (cancelled_late)
+		QueryCancelPending = InterruptPending = true;
 	envelope->left_running = false;
 	envelope->error = error;
 }
@@ -321,6 +326,3 @@ run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode)
 		ReThrowError(envelope->error);
 	return envelope->run.id;
 }
-
-/* Keeps the library loadable until these are written. */
-#pragma weak session_close_all

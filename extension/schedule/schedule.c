@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "commands/dbcommands.h"
 #include "common/hashfn.h"
 #include "lib/stringinfo.h"
@@ -10,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/catalog.h"
+#include "compat.h"
 #include "schedule/cron.h"
 #include "schedule/schedule.h"
 #include "worker/dispatcher.h"
@@ -117,6 +119,18 @@ check_field_count(const Job *job)
 		        errhint("Give minute, hour, day, month and weekday, as in '*/5 * * * *'."));
 }
 
+/* Otherwise each tick would fail where only cron.job_run_details shows it. */
+static void
+warn_if_owner_cannot_start(const Job *job)
+{
+	Oid schema = get_namespace_oid("tidemark", false);
+
+	if (object_aclcheck(NamespaceRelationId, schema, job->owner, ACL_USAGE) != ACLCHECK_OK)
+		ereport(WARNING, errmsg("the schedule of job \"%s\" cannot start it yet", job->name),
+		        errhint("GRANT USAGE ON SCHEMA tidemark TO %s.",
+		                quote_identifier(GetUserNameFromId(job->owner, false))));
+}
+
 static bool
 is_scheduled(const Job *job)
 {
@@ -156,6 +170,7 @@ schedule_follow(const Job *old, const Job *job)
 	{
 		check_field_count(job);
 		cron_check(entry_of(job));
+		warn_if_owner_cannot_start(job);
 	}
 
 	/* Elsewhere the entry cannot be part of this transaction, and the dispatcher writes it. */

@@ -104,8 +104,11 @@ COMMENT ON COLUMN tidemark.sync_job.on_delete IS 'When a source row is gone: ign
 COMMENT ON COLUMN tidemark.sync_job.delete_check_interval IS 'How often to look for deleted rows; NULL for every run';
 COMMENT ON COLUMN tidemark.sync_job.max_delete_share IS 'The largest share of the target that one check may remove';
 
+-- No table has a foreign key to sync_job, since a parallel pg_restore loads an extension's tables in
+-- any order. job_unlink() deletes a job's rows instead.
+
 CREATE TABLE tidemark.sync_job_version (
-    job_name text REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text,
     version integer,
     changed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     changed_by text NOT NULL,
@@ -116,7 +119,7 @@ SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_version', '');
 COMMENT ON TABLE tidemark.sync_job_version IS 'Every version of each job''s settings';
 
 CREATE TABLE tidemark.job_state (
-    job_name text PRIMARY KEY REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text PRIMARY KEY,
     watched_since timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     succeeded_at timestamptz,
     failures integer NOT NULL DEFAULT 0,

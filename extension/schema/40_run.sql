@@ -3,7 +3,7 @@
 
 CREATE TABLE tidemark.sync_run (
     id bigserial PRIMARY KEY,
-    job_name text NOT NULL REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text NOT NULL,
     job_version integer NOT NULL,
     status text NOT NULL CHECK (status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
     rows_read bigint NOT NULL DEFAULT 0,

@@ -3,7 +3,7 @@
 
 CREATE TABLE tidemark.alert (
     id bigserial PRIMARY KEY,
-    job_name text NOT NULL REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text NOT NULL,
     event text NOT NULL,
     connection text NOT NULL,
     message text NOT NULL,

@@ -1,0 +1,96 @@
+"""after_job, before_sql and after_sql, and the guards on the size of a run."""
+
+import pytest
+
+from support.jobs import loaded, local_job, on_each_row, run_statuses, settle
+
+
+@pytest.fixture
+def chain(db):
+    local_job(db, batch_size=1)
+    db.create_job("next", source_table="copy_out", target_table="next_out", watermark="id",
+                  after_job="copy")
+    return db
+
+
+def test_a_job_starts_when_its_upstream_job_has_loaded_rows(chain):
+    chain.create_job("last", source_table="next_out", target_table="last_out", after_job="next")
+    chain.run("copy")
+    settle(chain)
+    assert loaded(chain, "last") == [1, 2, 3]
+    assert chain.last_run("next")["started_by"] == "after_job"
+    chain.run("copy")
+    assert run_statuses(chain, "next") == ["succeeded"]
+
+
+def test_rows_of_a_failed_run_reach_the_follower_after_the_next_success(chain):
+    on_each_row(chain, "copy_out", "ASSERT NEW.id < 3")
+    chain.run_error("copy")
+    assert run_statuses(chain, "next") == []
+    chain.sql("DELETE FROM copy_in WHERE id = 3")
+    assert chain.run("copy")["rows_inserted"] == 0
+    settle(chain)
+    assert loaded(chain, "next") == [1, 2]
+
+
+def test_a_disabled_job_follows_nothing_but_can_be_started(chain):
+    chain.sql("UPDATE tidemark.sync_job SET enabled = false WHERE name = 'next'")
+    chain.run("copy")
+    assert run_statuses(chain, "next") == []
+    assert chain.call("wait", chain.call("start", "next")) == "succeeded"
+
+
+def test_two_sessions_cannot_close_a_cycle_between_them(db):
+    local_job(db, "a")
+    local_job(db, "b")
+    db.sql("BEGIN; UPDATE tidemark.sync_job SET after_job = 'b' WHERE name = 'a'")
+    other = db.session().background("UPDATE tidemark.sync_job SET after_job = 'a' WHERE name = 'b'")
+    db.sql("SELECT pg_sleep(0.2); COMMIT")
+    assert "would close a cycle" in str(other.exception())
+
+
+def test_before_and_after_sql_run_once_for_a_run_that_has_rows(db):
+    db.sql("CREATE TABLE log (n serial, what text, rows bigint)")
+    note = "INSERT INTO log (what, rows) SELECT '{}', count(*) FROM copy_out"
+    local_job(db, batch_size=1, before_sql=note.format("before"), after_sql=note.format("after"))
+    db.run("copy")
+    db.run("copy")
+    assert db.rows("SELECT what, rows FROM log ORDER BY n") == [("before", 0), ("after", 3)]
+
+
+def test_before_and_after_sql_run_once_even_if_the_run_is_retried(db):
+    db.sql("""CREATE TABLE log (n serial, what text); CREATE SEQUENCE tries;
+              SET tidemark.retry_delay = '10ms'""")
+    note = "INSERT INTO log (what) VALUES ('{}')"
+    local_job(db, batch_size=1, before_sql=note.format("before"), after_sql=note.format("after"))
+    on_each_row(db, "copy_out", "IF nextval('tries') = 2 THEN RAISE deadlock_detected; END IF")
+    assert db.run("copy")["attempts"] == 2
+    assert db.column("SELECT what FROM log ORDER BY n") == ["before", "after"]
+
+
+def test_a_failing_before_sql_loads_nothing(db):
+    local_job(db, before_sql="SELECT 1 / 0")
+    db.run_error("copy", match="division by zero")
+    assert (loaded(db), run_statuses(db)) == ([], ["failed"])
+
+
+@pytest.mark.parametrize("guard, limit", [("min_rows", 4), ("max_rows", 2)])
+@pytest.mark.parametrize("background", [False, True])
+def test_a_run_outside_its_guards_loads_nothing_until_forced_once(db, guard, limit, background):
+    local_job(db, batch_size=1, **{guard: limit})
+    db.run_error("copy", match=guard)
+    assert (loaded(db), db.last_run("copy")["watermark"]) == ([], None)
+    assert db.last_run("copy")["attempts"] == 1
+    if background:
+        db.call("wait", db.call("start", "copy", force=True))
+    else:
+        db.run("copy", force=True)
+    assert (loaded(db), db.last_run("copy")["forced"]) == ([1, 2, 3], True)
+    db.sql("INSERT INTO copy_in VALUES (4), (5), (6)")
+    db.run_error("copy", match=guard)
+    assert (loaded(db), db.call("watermark", "copy")) == ([1, 2, 3], "3")
+
+
+def test_a_run_at_its_guards_passes(db):
+    local_job(db, min_rows=3, max_rows=3)
+    assert db.run("copy")["rows_inserted"] == 3

@@ -1,0 +1,41 @@
+"""The SQL of the pages on operating and security works, and the reference leaves nothing out."""
+
+import re
+
+from support import REPOSITORY, sql_blocks
+from support.jobs import settle, status
+from support.webhook import Webhook
+
+
+def test_the_page_on_operating_works(cron_cluster):
+    db = cron_cluster.create_database()
+    with Webhook() as slack:
+        db.psql(re.sub(r"https://[^']*", slack.url, "\n".join(sql_blocks("docs/operating.md"))))
+        db.sql("INSERT INTO orders VALUES (1, 100), (2, 200)")
+        db.call("start", "orders")
+        settle(db)
+        assert db.rows("TABLE totals") == [(1, 300)]
+        assert "synced 2 rows" in slack.texts()[0]
+
+
+def test_the_grants_on_the_page_on_security_are_enough(db, other_cluster, server_files):
+    erp = other_cluster.create_database(tidemark=False)
+    other_cluster.create_role("reader")
+    erp.sql("""CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1);
+               GRANT SELECT ON orders TO reader""")
+    secret = server_files / "erp"
+    secret.write_text(erp.password + "\n")
+    secret.chmod(0o644)
+    script = re.sub(r"postgresql://[^']*", erp.url(), "\n".join(sql_blocks("docs/security.md")))
+    db.psql(script.replace("/run/secrets/erp", str(secret)))
+    etl = db.session("etl")
+    assert etl.call("wait", etl.call("start", "orders")) == "succeeded"
+    assert (etl.rows("TABLE staging.orders"), status(etl, "orders")["health"]) == ([(1,)], "ok")
+
+
+def test_the_reference_names_every_setting_and_every_column_of_a_run(db):
+    reference = (REPOSITORY / "docs/reference.md").read_text()
+    names = db.column("""
+        SELECT attname::text FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY (
+            '{tidemark.sync_job, tidemark.sync_run, tidemark.status}'::regclass[])""")
+    assert [name for name in names if f"`{name}`" not in reference] == []
