@@ -218,6 +218,13 @@ add_conditions(Builder *builder)
 		add(builder, " AND ");
 		compare_columns(builder, source->shape->key, range->key_after, true);
 	}
+	if (range->key_through)
+	{
+		begin_condition(builder);
+		compare_value(builder, linitial(source->shape->key), "<=", linitial(range->key_through));
+		add(builder, " AND ");
+		compare_columns(builder, source->shape->key, range->key_through, false);
+	}
 	if (range->written_since)
 	{
 		begin_condition(builder);

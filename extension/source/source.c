@@ -117,8 +117,8 @@ read_instant(const char *text, Ticks *offset)
 	return (Ticks) mark.whole - zone.offset;
 }
 
-static void
-read_facts(Source *source)
+void
+source_read_facts(Source *source)
 {
 	bool rowversion = source->watermark && source->watermark->mark.kind == MARK_ROWVERSION;
 	Table *row = session_fetch(source->session, source->dialect->facts(rowversion));
@@ -226,7 +226,7 @@ source_open(const Job *job)
 	describe(source, job);
 	if (watermark)
 		choose_watermark(source, watermark);
-	read_facts(source);
+	source_read_facts(source);
 	if (watermark)
 	{
 		find_origins(source);

@@ -70,6 +70,7 @@ typedef struct Range
 	Position after;
 	Position through; /* no limit if its mark is unknown */
 	List *key_after;  /* values of the source's key */
+	List *key_through;
 	uint64 written_since;
 } Range;
 
@@ -84,6 +85,9 @@ extern void source_validate(const Job *job);
 
 /* Leaves ties, columns and start for the caller to choose. */
 extern Source *source_open(const Job *job);
+
+/* Fills in facts, and has a new session read from snapshots if it can. */
+extern void source_read_facts(Source *source);
 
 /* The highest value that a row stamped by now can have. */
 extern Mark source_clock(const Source *source);

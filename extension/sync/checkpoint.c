@@ -71,6 +71,26 @@ code_progress(Codec codec, Progress *progress, MarkKind kind)
 }
 
 static void
+code_load_ranges(Codec codec, Checkpoint *checkpoint)
+{
+	Codec ranges = codec_array(codec, "load_ranges", &checkpoint->nload_ranges);
+
+	if (!codec.out)
+		checkpoint->load_ranges = palloc0(sizeof(KeyRange) * checkpoint->nload_ranges);
+	for (int i = 0; i < checkpoint->nload_ranges; i++)
+	{
+		KeyRange *keys = &checkpoint->load_ranges[i];
+		Codec range = codec_element(ranges, i);
+
+		codec_texts(range, "after", &keys->after);
+		codec_texts(range, "through", &keys->through);
+		codec_number(range, "done", keys->done);
+		codec_end(range);
+	}
+	codec_end_array(ranges);
+}
+
+static void
 code_watch(Codec codec, Watch *watch)
 {
 	codec_number(codec, "count", watch->digest.count);
@@ -128,6 +148,7 @@ code_checkpoint(Codec codec, Checkpoint *checkpoint)
 	codec_number(codec, "loading", checkpoint->loading);
 	code_position(codec, "load_through", &checkpoint->load_through, kind);
 	codec_texts(codec, "load_after", &checkpoint->load_after);
+	code_load_ranges(codec, checkpoint);
 
 	code_position(codec, "group", &checkpoint->group, kind);
 	codec_number(codec, "group_count", checkpoint->group_digest.count);

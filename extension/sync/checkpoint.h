@@ -39,6 +39,14 @@ typedef struct Watch
 	bool warned;
 } Watch;
 
+/* What is left of one part of a load, in values of the source's key. NIL is no limit. */
+typedef struct KeyRange
+{
+	List *after;
+	List *through;
+	bool done;
+} KeyRange;
+
 typedef struct Checkpoint
 {
 	CheckpointRow row;
@@ -58,6 +66,8 @@ typedef struct Checkpoint
 	bool loading;
 	Position load_through;
 	List *load_after;
+	KeyRange *load_ranges; /* these take the place of load_after, once the load has been split */
+	int nload_ranges;
 
 	Position group; /* the rows with this watermark, up to this position, had this digest */
 	Digest group_digest;

@@ -73,7 +73,8 @@ void
 guard_before_rows(Sync *sync)
 {
 	Checkpoint *checkpoint = sync->checkpoint;
-	bool starts_afresh = !sync->had_rows && !sync->source->watermark && !checkpoint->load_after;
+	bool starts_afresh = !sync->had_rows && !sync->source->watermark && !checkpoint->load_after &&
+	                     checkpoint->nload_ranges == 0;
 
 	if (!checkpoint->unfinished || starts_afresh)
 		run_hook(sync, "before_sql");

@@ -7,15 +7,18 @@
 #include "sync/apply.h"
 #include "sync/fit.h"
 #include "sync/guard.h"
+#include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
 
 /* Waits in a transaction of its own, which other jobs on this database need not wait for. */
 static Batch *
-wait_for_batch(Reader *reader, const Applier *applier)
+wait_for_batch(Streams *streams, Applier *applier)
 {
+	Reader *reader = streams_take_turn(streams);
 	Batch *batch;
 
+	applier->reader = reader;
 	if (applier->pass->one_commit)
 		return reader_next(reader, apply_limit(applier));
 	xact_declare_passive();
@@ -27,30 +30,30 @@ wait_for_batch(Reader *reader, const Applier *applier)
 static void
 load(Sync *sync, Pass *pass)
 {
-	Reader *reader = reader_open(sync->source, &pass->range, pass->order);
-	Applier applier = {.sync = sync, .pass = pass, .reader = reader};
+	Streams *streams = streams_open(sync, pass);
+	Applier applier = {.sync = sync, .pass = pass};
 	MemoryContext memory =
 	    AllocSetContextCreate(CurrentMemoryContext, "tidemark batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(memory);
 
 	do
 	{
-		Batch *batch = wait_for_batch(reader, &applier);
+		Batch *batch = wait_for_batch(streams, &applier);
 
 		if (batch->count > 0)
 		{
 			guard_before_rows(sync);
 			apply_batch(&applier, batch);
-			pass_advance(sync, pass, reader_last_values(reader));
 		}
-		if (reader_finished(reader))
+		streams_advance(streams, batch);
+		if (streams_finished(streams))
 			pass_complete(sync, pass);
-		if (reader_finished(reader) || !pass->one_commit)
+		if (streams_finished(streams) || !pass->one_commit)
 			sync_commit(sync);
 		else
 			run_report_progress(sync->run);
 		MemoryContextReset(memory);
-	} while (!reader_finished(reader));
+	} while (!streams_finished(streams));
 
 	MemoryContextSwitchTo(outer);
 }

@@ -20,14 +20,13 @@ pass_make(PassKind kind, Range range, List *order)
 	return pass;
 }
 
-/* Tie-breakers that the checkpoint points to must outlive their batch. */
-static List *
-keep(Pass *pass, const List *values)
+List *
+pass_keep(MemoryContext memory, const List *values)
 {
-	MemoryContext outer = MemoryContextSwitchTo(pass->memory);
+	MemoryContext outer = MemoryContextSwitchTo(memory);
 	List *kept = NIL;
 
-	MemoryContextReset(pass->memory);
+	MemoryContextReset(memory);
 	for (int i = 0; i < list_length(values); i++)
 		kept = lappend(kept, list_nth(values, i) ? pstrdup(list_nth(values, i)) : NULL);
 	MemoryContextSwitchTo(outer);
@@ -52,7 +51,7 @@ advance_cursor(Sync *sync, Pass *pass, const List *values)
 	Checkpoint *checkpoint = sync->checkpoint;
 	Position position = source_position(sync->source, values);
 
-	position.ties = keep(pass, position.ties);
+	position.ties = pass_keep(pass->memory, position.ties);
 	checkpoint->progress.cursor = position;
 	if (mark_compare(position.mark, checkpoint->read.mark) >= 0)
 		checkpoint->read = position;
@@ -77,7 +76,7 @@ void
 pass_advance(Sync *sync, Pass *pass, const List *values)
 {
 	if (pass->kind == PASS_BY_KEY)
-		sync->checkpoint->load_after = keep(pass, values);
+		sync->checkpoint->load_after = pass_keep(pass->memory, values);
 	else if (pass->kind == PASS_CHANGES)
 		advance_cursor(sync, pass, values);
 	else if (pass->kind == PASS_FUTURE)
@@ -116,6 +115,7 @@ pass_complete(Sync *sync, const Pass *pass)
 			checkpoint->loading = false;
 			checkpoint->load_through = (Position){0};
 			checkpoint->load_after = NIL;
+			checkpoint->nload_ranges = 0;
 			break;
 		case PASS_CHANGES:
 			progress_reach(&checkpoint->progress, pass->range.through);

@@ -28,6 +28,9 @@ typedef struct Pass
 
 extern Pass *pass_make(PassKind kind, Range range, List *order);
 
+/* Values that the checkpoint points to must outlive their batch. Frees those kept before. */
+extern List *pass_keep(MemoryContext memory, const List *values);
+
 /* Moves the checkpoint past a batch, whose last row has these values in the pass's order. */
 extern void pass_advance(Sync *sync, Pass *pass, const List *values);
 extern void pass_complete(Sync *sync, const Pass *pass);

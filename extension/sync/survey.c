@@ -141,7 +141,7 @@ can_load_by_key(const Sync *sync)
 	const Source *source = sync->source;
 
 	return source->shape->key && (sync->plan->appends || sync->plan->key_is_unique) &&
-	       !(source->start.mark.known &&
+	       !(source->start.mark.known && job_int(sync->job, "parallelism", 1) == 1 &&
 	         shape_is_indexed(source->shape, list_make1(source->watermark)));
 }
 

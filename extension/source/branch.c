@@ -1,0 +1,69 @@
+#include "postgres.h"
+
+#include "source/branch.h"
+#include "source/select.h"
+
+/* Fewer rows than this are not worth a connection. */
+#define SMALLEST_PART 1000
+
+/* The key that stands so many rows further on, or NIL. Every dialect takes this standard form. */
+static List *
+key_further_on(const Source *source, List *after, int64 rows)
+{
+	const List *key = source->shape->key;
+	Range range = {ROWS_ALL, .key_after = after};
+	Select select = {.list = select_fields(source, key), .range = &range, .order = key};
+	Statement *statement = select_build(source, &select);
+	List *values = NIL;
+	Table *row;
+
+	appendStringInfo(&statement->sql, " OFFSET " INT64_FORMAT " ROWS FETCH NEXT 1 ROWS ONLY",
+	                 rows - 1);
+	row = session_fetch(source->session, statement);
+	for (int i = 0; row->nrows > 0 && i < row->ncolumns; i++)
+		values = lappend(values, table_text(row, 0, i));
+	return values;
+}
+
+List *
+source_split_keys(const Source *source, List *after, int parts)
+{
+	Source unfiltered = *source;
+	int64 rows = source->shape->rows;
+	List *keys = NIL;
+
+	if (parts == 1)
+		return NIL;
+
+	/* The key's index alone can then answer. */
+	unfiltered.filter = NULL;
+	if (rows < (int64) parts * SMALLEST_PART || after)
+		rows = source_count(&unfiltered, &(Range){ROWS_ALL, .key_after = after});
+	parts = (int) Min(parts, rows / SMALLEST_PART);
+	while (list_length(keys) < parts - 1 &&
+	       (after = key_further_on(&unfiltered, after, rows / parts)))
+		keys = lappend(keys, after);
+	return keys;
+}
+
+Source *
+source_branch(const Source *source)
+{
+	Source *branch = palloc(sizeof(Source));
+	const Facts *first = &source->facts;
+
+	*branch = *source;
+	branch->session = session_open(source->session->connection, SESSION_READER);
+	source_read_facts(branch);
+
+	/* A URL with several hosts may lead to a replica that lacks rows which the bound has passed. */
+	if (strcmp(branch->facts.database, first->database) != 0 ||
+	    branch->facts.standby != first->standby ||
+	    (first->standby && branch->facts.applied < first->applied))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		                errmsg("connection \"%s\" led two streams to different servers",
+		                       source->session->connection),
+		                errhint("Name one server in its URL, or set parallelism to 1.")));
+	branch->facts = *first;
+	return branch;
+}

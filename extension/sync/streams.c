@@ -1,0 +1,230 @@
+/*
+ * A first or full load may be split into ranges of the source's key, each read over a connection of
+ * its own. Every connector reads ahead while the run waits for another, so a slow source or link
+ * works on all ranges at once. There is still one writer and one checkpoint, which holds how far
+ * each range has got; so nothing changes for the target, and no worker is needed.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/xact.h"
+#include "source/branch.h"
+#include "sync/streams.h"
+
+typedef struct Stream
+{
+	Source *source;
+	Reader *reader; /* NULL between two ranges */
+	KeyRange *keys;
+	MemoryContext memory; /* for the key that it has reached */
+} Stream;
+
+struct Streams
+{
+	Sync *sync;
+	Pass *pass;
+	MemoryContext memory;
+	KeyRange *ranges;
+	int nranges;
+	int next_range;
+	List *active; /* of Stream; the last one has the turn */
+};
+
+static bool
+reads_everything(const Pass *pass)
+{
+	return pass->kind == PASS_WHOLE || pass->kind == PASS_BY_KEY;
+}
+
+/* A statement on this database runs to its end before the next begins, so nothing would overlap. */
+static int
+wanted_streams(Sync *sync, const Pass *pass)
+{
+	int wanted = job_int(sync->job, "parallelism", 1);
+	bool is_first = pass->kind == PASS_CHANGES && !sync->checkpoint->has_rows;
+
+	if (wanted == 1 || !(reads_everything(pass) || is_first))
+		return 1;
+	if (sync->source->session->connection && sync->source->shape->key)
+		return reads_everything(pass) ? wanted : 1;
+	run_warn(sync->run, "parallelism has no effect, and this load uses one stream",
+	         "It needs a source_table with a primary key, on another server.");
+	return 1;
+}
+
+static void
+check_key_length(const Sync *sync, const List *values)
+{
+	if (values && list_length(values) != list_length(sync->source->shape->key))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		                errmsg("the key of %s has changed since its load was cut short",
+		                       sync->source->shape->label),
+		                errhint("Start again with tidemark.reset_checkpoint('%s').",
+		                        sync->job->checkpoint_key)));
+}
+
+/* A load that was split keeps its ranges, whatever parallelism has become since. */
+static void
+choose_ranges(Streams *streams, int wanted)
+{
+	Sync *sync = streams->sync;
+	List *after = streams->pass->range.key_after;
+	List *limits;
+
+	check_key_length(sync, after);
+	if (streams->pass->kind == PASS_BY_KEY && sync->checkpoint->nload_ranges > 0)
+	{
+		streams->ranges = sync->checkpoint->load_ranges;
+		streams->nranges = sync->checkpoint->nload_ranges;
+		return;
+	}
+	limits = lappend(source_split_keys(sync->source, after, wanted), NIL);
+	streams->nranges = list_length(limits);
+	streams->ranges = palloc(sizeof(KeyRange) * streams->nranges);
+	for (int i = 0; i < streams->nranges; i++)
+		streams->ranges[i] =
+		    (KeyRange){.after = i > 0 ? list_nth(limits, i - 1) : after, list_nth(limits, i)};
+}
+
+static KeyRange *
+take_range(Streams *streams)
+{
+	while (streams->next_range < streams->nranges)
+	{
+		KeyRange *keys = &streams->ranges[streams->next_range++];
+
+		if (!keys->done)
+			return keys;
+	}
+	return NULL;
+}
+
+static void
+start_reading(const Streams *streams, Stream *stream)
+{
+	MemoryContext outer = MemoryContextSwitchTo(streams->memory);
+	Range range = streams->pass->range;
+
+	check_key_length(streams->sync, stream->keys->after);
+	check_key_length(streams->sync, stream->keys->through);
+	range.key_after = stream->keys->after;
+	range.key_through = stream->keys->through;
+	stream->reader = reader_open(stream->source, &range, streams->pass->order);
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+connect_again(void *argument)
+{
+	Source **source = argument;
+
+	*source = source_branch(*source);
+}
+
+/* Returns NULL if the source has no connection to spare. */
+static Source *
+another_source(const Streams *streams)
+{
+	Source *source = streams->sync->source;
+	ErrorData *error = xact_try(connect_again, &source);
+
+	if (!error)
+		return source;
+	if (error->sqlerrcode != ERRCODE_TOO_MANY_CONNECTIONS)
+		ReThrowError(error);
+	run_warn(streams->sync->run,
+	         psprintf("the source allows this load only %d of its streams",
+	                  list_length(streams->active)),
+	         "Lower parallelism, or raise the source's limit on connections.");
+	return NULL;
+}
+
+static void
+add_streams(Streams *streams, int wanted)
+{
+	KeyRange *keys;
+
+	while (list_length(streams->active) < wanted && (keys = take_range(streams)))
+	{
+		Source *source = streams->active ? another_source(streams) : streams->sync->source;
+		Stream *stream;
+
+		if (!source)
+		{
+			streams->next_range--;
+			return;
+		}
+		stream = palloc(sizeof(Stream));
+		*stream = (Stream){.source = source, .keys = keys};
+		stream->memory =
+		    AllocSetContextCreate(streams->memory, "tidemark stream", ALLOCSET_SMALL_SIZES);
+		streams->active = lappend(streams->active, stream);
+		start_reading(streams, stream);
+	}
+}
+
+Streams *
+streams_open(Sync *sync, Pass *pass)
+{
+	Streams *streams = palloc(sizeof(Streams));
+	int wanted = wanted_streams(sync, pass);
+
+	*streams = (Streams){.sync = sync, .pass = pass, .memory = CurrentMemoryContext};
+	choose_ranges(streams, wanted);
+	add_streams(streams, wanted);
+	return streams;
+}
+
+Reader *
+streams_take_turn(Streams *streams)
+{
+	Stream *stream = linitial(streams->active);
+
+	if (list_length(streams->active) > 1)
+		streams->active = lappend(list_delete_first(streams->active), stream);
+	if (!stream->reader)
+		start_reading(streams, stream);
+	return stream->reader;
+}
+
+static void
+advance_range(Streams *streams, Stream *stream)
+{
+	Checkpoint *checkpoint = streams->sync->checkpoint;
+
+	stream->keys->after = pass_keep(stream->memory, reader_last_values(stream->reader));
+	checkpoint->load_ranges = streams->ranges;
+	checkpoint->nload_ranges = streams->nranges;
+}
+
+static void
+end_range(Streams *streams, Stream *stream)
+{
+	*stream->keys = (KeyRange){.done = true};
+	stream->reader = NULL;
+	if ((stream->keys = take_range(streams)))
+		return;
+	if (stream->source != streams->sync->source)
+		session_close(stream->source->session);
+	streams->active = list_delete_last(streams->active);
+}
+
+void
+streams_advance(Streams *streams, const Batch *batch)
+{
+	Stream *stream = llast(streams->active);
+
+	if (batch->count > 0 && streams->nranges > 1 && streams->pass->kind == PASS_BY_KEY)
+		advance_range(streams, stream);
+	else if (batch->count > 0)
+		pass_advance(streams->sync, streams->pass, reader_last_values(stream->reader));
+	if (reader_finished(stream->reader))
+		end_range(streams, stream);
+}
+
+bool
+streams_finished(const Streams *streams)
+{
+	return streams->active == NIL;
+}

@@ -1,0 +1,21 @@
+/* The reads of one pass: one, or with parallelism several that take turns to give a batch. */
+#ifndef TIDEMARK_STREAMS_H
+#define TIDEMARK_STREAMS_H
+
+#include "source/reader.h"
+#include "sync/pass.h"
+
+typedef struct Streams Streams;
+
+extern Streams *streams_open(Sync *sync, Pass *pass);
+
+/* The reader whose turn it is to give a batch. */
+extern Reader *streams_take_turn(Streams *streams);
+
+/* Moves the checkpoint past the batch that it gave, once that has been written. */
+extern void streams_advance(Streams *streams, const Batch *batch);
+
+/* Whether the source has confirmed the end of every read. */
+extern bool streams_finished(const Streams *streams);
+
+#endif
