@@ -244,23 +244,19 @@ def test_what_is_not_understood_fails_loudly(ms):
 
 
 def test_generated_columns_updates_and_output(ms):
-    ms.sql(
-        """CREATE TABLE t (id int IDENTITY(10, 5) PRIMARY KEY, a int DEFAULT 7, b AS a * 2,
+    ms.sql("""CREATE TABLE t (id int IDENTITY(10, 5) PRIMARY KEY, a int DEFAULT 7, b AS a * 2,
                               rv rowversion)
               CREATE TABLE u (id int, a int)
               INSERT t (a) VALUES (DEFAULT), (1)
               SET IDENTITY_INSERT t ON INSERT t (id) VALUES (100) SET IDENTITY_INSERT t OFF
               INSERT t DEFAULT VALUES
-              INSERT u SELECT id, 50 FROM t WHERE id = 15"""
-    )
+              INSERT u SELECT id, 50 FROM t WHERE id = 15""")
     before = ms.value("SELECT @@DBTS")
     assert (
-        ms.rows(
-            """DECLARE @o TABLE (old int, new int)
+        ms.rows("""DECLARE @o TABLE (old int, new int)
                       UPDATE x SET a = u.a OUTPUT deleted.a, inserted.b INTO @o
                       FROM t AS x JOIN u ON u.id = x.id
-                      SELECT * FROM @o"""
-        )
+                      SELECT * FROM @o""")
         == [(1, 100)]
     )
     assert ms.column("SELECT id FROM t WHERE rv > %s", pytds.Binary(before)) == [15]
@@ -316,13 +312,11 @@ def test_catalog_describes_tables_and_queries(ms):
     ms.sql("CREATE TABLE sales.[a]]b] (x nvarchar(5), y decimal(9,2) NOT NULL, PRIMARY KEY (y))")
     ms.sql("CREATE VIEW v AS SELECT x, y + 1 AS z FROM sales.[a]]b]")
     assert (
-        ms.rows(
-            f"""
+        ms.rows(f"""
         SELECT c.name, t.name, c.max_length, k.key_ordinal FROM {ms.name}.sys.columns AS c
         JOIN sys.types AS t ON t.user_type_id = c.user_type_id
         LEFT JOIN sys.index_columns AS k ON k.object_id = c.object_id AND k.column_id = c.column_id
-        WHERE c.object_id = OBJECT_ID('SALES.[a]]b]') ORDER BY c.column_id"""
-        )
+        WHERE c.object_id = OBJECT_ID('SALES.[a]]b]') ORDER BY c.column_id""")
         == [("x", "nvarchar", 10, None), ("y", "decimal", 5, 1)]
     )
     described = ms.dicts(

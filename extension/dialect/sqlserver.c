@@ -5,6 +5,8 @@
 
 #include "dialect/sqlserver.h"
 
+#define MAX_NVARCHAR_LENGTH 4000
+
 static char *
 quote(const char *name)
 {
@@ -27,6 +29,13 @@ bind_value(Statement *statement, const Column *column, const char *value)
 {
 	const char *text = "NULL";
 
+	if (strcmp(column->bare_type, "sql_variant") == 0)
+		ereport(ERROR,
+		        (errcode(ERRCODE_DATATYPE_MISMATCH),
+		         errmsg("column \"%s\" cannot be part of a row's position", column->name),
+		         errdetail("Its type is sql_variant, which sorts by a base type that its text "
+		                   "does not show."),
+		         errhint("Name other tie_breakers, or cast it in source_query.")));
 	if (value)
 		text = value[0] ? psprintf("@p%d", statement_add(statement, value)) : "N''";
 	if (value && column->collation)
@@ -38,25 +47,53 @@ bind_value(Statement *statement, const Column *column, const char *value)
 		appendStringInfo(&statement->sql, "CAST(%s AS %s)", text, column->bind_type);
 }
 
+/* FreeTDS takes a collation that it does not know for code page 1252, so trust it with no other. */
+static bool
+has_foreign_code_page(const Column *column)
+{
+	const char *collation = column->collation ? name_fold(column->collation) : NULL;
+
+	return collation && column->bare_type[0] != 'n' &&
+	       strstr(collation, "latin1_general_") != collation &&
+	       strstr(collation, "sql_latin1_general_cp1_") != collation;
+}
+
+static char *
+as_unicode(const Column *column, const char *reference)
+{
+	int length = column->typmod - VARHDRSZ;
+
+	if (length > 0 && length <= MAX_NVARCHAR_LENGTH)
+		return psprintf("CAST(%s AS nvarchar(%d))", reference, length);
+	return psprintf("CAST(%s AS nvarchar(max))", reference);
+}
+
+/* The default styles round floats, money and times. */
+static char *
+variant_as_text(const char *reference)
+{
+	char *base = psprintf("CAST(SQL_VARIANT_PROPERTY(%s, 'BaseType') AS nvarchar(128))", reference);
+
+	return psprintf("CASE WHEN %2$s IN ('binary', 'varbinary') "
+	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS varbinary(8000)), 1) "
+	                "WHEN %2$s IN ('float', 'real') "
+	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS float), 3) "
+	                "WHEN %2$s IN ('money', 'smallmoney') "
+	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS decimal(19, 4))) "
+	                "ELSE CONVERT(nvarchar(max), %1$s, 126) END",
+	                reference, base);
+}
+
 static char *
 field(const Column *column, const char *reference)
 {
 	if (!column->as_text)
-		return pstrdup(reference);
+		return has_foreign_code_page(column) ? as_unicode(column, reference) : pstrdup(reference);
+	if (strcmp(column->bare_type, "sql_variant") == 0)
+		return variant_as_text(reference);
 	if (strcmp(column->bare_type, "hierarchyid") == 0)
 		return psprintf("CAST(%s AS nvarchar(4000))", reference);
-	if (strcmp(column->bare_type, "sql_variant") != 0)
-		return psprintf("N'SRID=' + CAST(%s.STSrid AS nvarchar(12)) + N';' + %s.AsTextZM()",
-		                reference, reference);
-
-	/* The default styles round floats, money and times. */
-	return psprintf("CASE WHEN SQL_VARIANT_PROPERTY(%1$s, 'BaseType') IN ('binary', 'varbinary') "
-	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS varbinary(8000)), 1) "
-	                "WHEN SQL_VARIANT_PROPERTY(%1$s, 'BaseType') IN ('float', 'real') "
-	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS float), 3) "
-	                "WHEN SQL_VARIANT_PROPERTY(%1$s, 'BaseType') IN ('money', 'smallmoney') "
-	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS decimal(19, 4))) "
-	                "ELSE CONVERT(nvarchar(max), %1$s, 126) END",
+	return psprintf("N'SRID=' + CAST(%1$s.STSrid AS nvarchar(12)) + N';' + %1$s.AsTextZM()",
 	                reference);
 }
 
@@ -75,15 +112,18 @@ clock_value(const Column *watermark, int utc_offset_seconds)
 	return psprintf("DATEADD(second, %d, SYSUTCDATETIME())", utc_offset_seconds);
 }
 
+/* Not every edition has every view, and a missing one fails only the statement that runs. */
 static Statement *
 facts(bool with_rowversion)
 {
 	return statement_make(
-	    psprintf("SELECT SYSDATETIMEOFFSET(), "
+	    psprintf("DECLARE @fork nvarchar(36); "
+	             "IF OBJECT_ID('sys.database_recovery_status') IS NOT NULL "
+	             "SELECT @fork = CAST(recovery_fork_guid AS nvarchar(36)) "
+	             "FROM sys.database_recovery_status WHERE database_id = DB_ID(); "
+	             "SELECT SYSDATETIMEOFFSET(), "
 	             "CASE WHEN CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)) = "
-	             "N'READ_ONLY' THEN 1 ELSE 0 END, NULL, DB_NAME(), "
-	             "(SELECT CAST(recovery_fork_guid AS nvarchar(36)) "
-	             "FROM sys.database_recovery_status WHERE database_id = DB_ID()), %s, "
+	             "N'READ_ONLY' THEN 1 ELSE 0 END, NULL, DB_NAME(), @fork, %s, "
 	             "CASE WHEN OBJECT_ID('sys.dm_tran_active_transactions') IS NOT NULL AND "
 	             "(HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER STATE') = 1 OR "
 	             "HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER PERFORMANCE STATE') = 1) "
@@ -101,12 +141,16 @@ catalog_of(const char *database)
 	return database ? psprintf("%s.sys", quote(database)) : "sys";
 }
 
-/* With no schema, SQL Server looks in the user's own, and then in dbo. */
+/*
+ * With no schema, SQL Server looks in the user's own, and then in dbo. A database that does not
+ * exist gives no rows, rather than an error about its catalog.
+ */
 static Statement *
 find_table(const TableName *name)
 {
 	return statement_make(
 	    psprintf(
+	        "IF @p3 IS NULL OR DB_ID(@p3) IS NOT NULL "
 	        "SELECT o.object_id, CASE WHEN LOWER(@p3) <> LOWER(DB_NAME()) THEN 1 ELSE 0 END, "
 	        "s.name, o.name, CASE WHEN o.type = 'U' THEN 1 ELSE 0 END, "
 	        "(SELECT SUM(p.rows) FROM %1$s.partitions p "
@@ -147,6 +191,7 @@ list_indexes(const Shape *table)
 /*
  * Types 1 and 4 are read/write and distributed. A transaction that has yet to touch this database
  * may still write to it, so the whole instance counts. One in autocommit may show no session.
+ * Its start is in local time, so its age is unknown if the clocks have since gone back.
  */
 static Statement *
 list_open(void)
@@ -155,7 +200,8 @@ list_open(void)
 	    "SELECT t.transaction_id, s.session_id, "
 	    "COALESCE(N'session ' + CAST(s.session_id AS nvarchar(12)) + N' (' + s.login_name + N')', "
 	    "N'transaction ' + CAST(t.transaction_id AS nvarchar(20))), "
-	    "(CAST(DATEDIFF(second, t.transaction_begin_time, GETDATE()) AS bigint) + 1) * 1000000, "
+	    "CASE WHEN t.transaction_begin_time < DATEADD(second, 1, GETDATE()) THEN "
+	    "(CAST(DATEDIFF(second, t.transaction_begin_time, GETDATE()) AS bigint) + 1) * 1000000 END, "
 	    "0, 0, NULL, NULL, NULL FROM sys.dm_tran_active_transactions t "
 	    "LEFT JOIN sys.dm_tran_session_transactions st ON st.transaction_id = t.transaction_id "
 	    "LEFT JOIN sys.dm_exec_sessions s ON s.session_id = st.session_id "

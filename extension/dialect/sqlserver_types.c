@@ -120,8 +120,11 @@ apply_size(Column *column, Sizing sizing)
 		column->typmod = first < 6 ? first : -1;
 		column->loses_digit = first > 6;
 		column->mark.digits = first;
-		column->mark.step = 1;
-		for (int digit = first; digit < 7; digit++)
+
+		/* A placeholder lies one step below its group, and must stay there if cast to six digits.
+		 */
+		column->mark.step = TICKS_PER_MICROSECOND;
+		for (int digit = first; digit < 6; digit++)
 			column->mark.step *= 10;
 	}
 }

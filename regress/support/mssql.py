@@ -1,5 +1,5 @@
 """The SQL Server fixtures. They use the TDS test server (regress/tds_server), or the real server
-that TIDEMARK_TEST_MSSQL names: sqlserver://sa:password@host:1433.
+that TIDEMARK_TEST_MSSQL names: jdbc:sqlserver://host:1433;user=sa;password=secret.
 
     def test_rows_arrive(db, ms_source):
         ms_source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
@@ -22,8 +22,8 @@ import secrets
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Iterable, Iterator
-from urllib.parse import unquote, urlsplit
 
 import pytds
 import pytest
@@ -32,8 +32,10 @@ from .cluster import Cluster
 from .database import PASSWORD, Database
 from .installation import REPOSITORY, Installation
 from .tls import Authority
+from .waiting import wait_until
 
 REAL_SERVER = os.environ.get("TIDEMARK_TEST_MSSQL")
+URL_FORM = "jdbc:sqlserver://host:1433;user=sa;password=secret"
 WRITER = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE TABLE", "ALTER")
 
 MsError = pytds.Error
@@ -51,6 +53,11 @@ class MsServer:
         self._databases: list[str] = []
         self._logins: list[str] = []
 
+    @cached_property
+    def is_babelfish(self) -> bool:
+        """It has neither database options nor grants on a whole database."""
+        return "Babelfish" in self.master.value("SELECT @@VERSION")
+
     def control(self, method: str, **arguments: Any) -> Any:
         raise AssertionError("mark this test with @pytest.mark.tds_server")
 
@@ -58,10 +65,8 @@ class MsServer:
         name = "tidemark_" + secrets.token_hex(4)
         self.master.sql(f"CREATE DATABASE {name}" + (f" COLLATE {collation}" if collation else ""))
         self._databases.append(name)
-        if snapshot:
-            # Babelfish has no such option, and always allows it.
-            with suppress(MsError):
-                self.master.sql(f"ALTER DATABASE {name} SET ALLOW_SNAPSHOT_ISOLATION ON")
+        if snapshot and not self.is_babelfish:
+            self.master.sql(f"ALTER DATABASE {name} SET ALLOW_SNAPSHOT_ISOLATION ON")
         return MsDatabase(self, name)
 
     def create_login(self, name: str | None = None) -> str:
@@ -72,8 +77,11 @@ class MsServer:
             self.control("set_password", login=name, password=PASSWORD)
         else:
             self.master.sql(f"CREATE LOGIN {bracket(name)} WITH PASSWORD = '{PASSWORD}'")
-        self._logins.append(name)
+        self.drop_later(name)
         return name
+
+    def drop_later(self, login: str) -> None:
+        self._logins.append(login)
 
     def clean_up(self) -> None:
         for session in list(self.sessions):
@@ -81,11 +89,22 @@ class MsServer:
                 session.close()
         while self._databases:
             name = self._databases.pop()
-            with suppress(MsError):
+            if not self.is_babelfish:
                 self.master.sql(f"ALTER DATABASE {name} SET SINGLE_USER WITH ROLLBACK IMMEDIATE")
-            self.master.sql(f"DROP DATABASE {name}")
+            self._drop(f"DATABASE {name}")
         while self._logins:
-            self.master.sql(f"DROP LOGIN {bracket(self._logins.pop())}")
+            self._drop(f"LOGIN {bracket(self._logins.pop())}")
+
+    def _drop(self, what: str) -> None:
+        """A session that has just closed may still be using it."""
+
+        def dropped() -> bool:
+            with suppress(pytds.DatabaseError):
+                self.master.sql(f"DROP {what}")
+                return True
+            return False
+
+        wait_until(dropped, f"DROP {what} to succeed", timeout=20)
 
 
 class TdsServer(MsServer):
@@ -246,6 +265,10 @@ class MsDatabase:
     ) -> str:
         """A new login with these privileges on the whole database."""
         login = self.server.create_login(name)
+        if self.server.is_babelfish:
+            # Its sp_describe_first_result_set creates a view, which a mere reader may not.
+            self.server.master.sql(f"ALTER SERVER ROLE sysadmin ADD MEMBER {bracket(login)}")
+            return login
         self.sql(f"CREATE USER {bracket(login)} FOR LOGIN {bracket(login)}")
         if privileges:
             self.sql(f"GRANT {', '.join(privileges)} TO {bracket(login)}")
@@ -296,9 +319,9 @@ class MsDatabase:
         """Puts this database's clock `offset` seconds ahead, in a zone that far east of UTC."""
         self._control("set_clock", offset=offset, zone_minutes=zone_minutes)
 
-    def set_rowversion(self, value: int) -> None:
-        """Sets @@DBTS, as a restore would."""
-        self._control("set_rowversion", value=value)
+    def restore(self, rowversion: int) -> None:
+        """Sets @@DBTS and starts a new recovery fork. Taking rows back is left to the test."""
+        self._control("restore", rowversion=rowversion)
 
     def log(self) -> list[dict[str, Any]]:
         """Each batch (spid, login, sql, parameters) and error (spid, error, message), in order."""
@@ -307,6 +330,15 @@ class MsDatabase:
     def statements(self) -> list[str]:
         """The batches that `login` has sent."""
         return [entry["sql"] for entry in self.log() if entry.get("login") == self.login]
+
+
+def real_server(url: str) -> MsServer:
+    address, *options = url.strip().removeprefix("jdbc:sqlserver://").split(";")
+    host, _, port = address.partition(":")
+    given = {key.lower(): value for key, _, value in (each.partition("=") for each in options)}
+    if not {"user", "password"} <= given.keys():
+        pytest.exit(f"TIDEMARK_TEST_MSSQL must look like {URL_FORM}", returncode=2)
+    return MsServer(host, int(port or 1433), given["user"], given["password"])
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -321,17 +353,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.fixture(scope="session")
 def shared_mssql(installation: Installation) -> Iterator[MsServer]:
     if REAL_SERVER:
-        url = urlsplit(REAL_SERVER)
-        if not (url.hostname and url.username and url.password):
-            pytest.exit(
-                "TIDEMARK_TEST_MSSQL must look like sqlserver://sa:password@host:1433", returncode=2
-            )
-        yield MsServer(
-            url.hostname or "",
-            url.port or 1433,
-            unquote(url.username or ""),
-            unquote(url.password or ""),
-        )
+        yield real_server(REAL_SERVER)
         return
     with Cluster(installation, log_min_messages="fatal", deadlock_timeout="200ms") as cluster:
         server = TdsServer(cluster)

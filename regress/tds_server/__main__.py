@@ -7,6 +7,7 @@ The server ends with its input.
 
 import ipaddress
 import json
+import os
 import socket
 import ssl
 import sys
@@ -75,10 +76,10 @@ class Controls:
         found = self._instance.database(database)
         found.clock_offset, found.zone_minutes = offset, zone_minutes
 
-    def set_rowversion(self, database: str, value: int) -> None:
-        self._instance.set_rowversion(
-            self._instance.database(database), value, self._instance.backend
-        )
+    def restore(self, database: str, rowversion: int) -> None:
+        found = self._instance.database(database)
+        found.fork = os.urandom(16)
+        self._instance.set_rowversion(found, rowversion, self._instance.backend)
 
     def set_password(self, login: str, password: str) -> None:
         self._instance.login(login).password = password

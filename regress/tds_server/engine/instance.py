@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ class Database:
     allow_snapshot_isolation: bool = False
     read_committed_snapshot: bool = False
     read_only: bool = False
+    fork: bytes = field(default_factory=lambda: os.urandom(16))
     # These belong to a database, and not to the server, so that a test can have two that differ.
     clock_offset: float = 0
     zone_minutes: int = 0

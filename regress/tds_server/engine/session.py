@@ -62,6 +62,7 @@ class Session:
         self.spid = self.link.spid = next(instance.spids)
         self.began = database.local_now()
         self.busy = False
+        self.blocker = 0  # the session that a locking read waits for
         self.options = set(ANSI_OPTIONS) if client.odbc else set()
         self.text_size = UNLIMITED_TEXT_SIZE if client.odbc else DEFAULT_TEXT_SIZE
         self.isolation = "read committed"
@@ -176,19 +177,27 @@ class Session:
             return not self.instance.database(access.table.database).read_committed_snapshot
         return self.isolation in ("repeatable read", "serializable")
 
+    def _writer_of(self, table: Table) -> int:
+        """Two writers that waited for each other would never be parted, so a writer does not."""
+        writers = [
+            each.spid
+            for each in list(self.instance.sessions.values())
+            if (transaction := each.transaction) and table.physical in transaction.written
+        ]
+        return writers[0] if writers and self.spid not in writers else 0
+
     def _wait_for_writers(self, table: Table) -> None:
         """A locking read waits for all of a table's writers, where SQL Server would go by row."""
-
-        def writes(session: Session) -> bool:
-            transaction = session.transaction
-            return bool(transaction and table.physical in transaction.written)
-
         started = time.monotonic()
-        while not writes(self) and any(map(writes, list(self.instance.sessions.values()))):
-            if 0 <= self.lock_timeout <= (time.monotonic() - started) * 1000:
-                raise SqlError(1222, "Lock request time out period exceeded.")
-            self.link.interrupted.wait(0.005)
-            self.check_cancel()
+        try:
+            while blocker := self._writer_of(table):
+                self.blocker = blocker
+                if 0 <= self.lock_timeout <= (time.monotonic() - started) * 1000:
+                    raise SqlError(1222, "Lock request time out period exceeded.")
+                self.link.interrupted.wait(0.005)
+                self.check_cancel()
+        finally:
+            self.blocker = 0
 
     def _settings(self) -> str:
         now = f"{self.database.utc_now()}.{self.database.zone_minutes + 1000:04}"

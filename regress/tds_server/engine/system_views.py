@@ -52,6 +52,10 @@ def constant_rows(columns: str, records: Records) -> Rows:
     )
 
 
+def object_id(name: str) -> int | None:
+    return -1 - list(_VIEWS).index(name.lower()) if name.lower() in _VIEWS else None
+
+
 def rows(name: ObjectName, session: Session) -> Rows:
     if name[-1].lower() not in _VIEWS:
         raise unsupported(f"sys.{name[-1]}")
@@ -84,6 +88,12 @@ def _databases(session: Session, _: Database) -> Records:
             each.read_committed_snapshot,
             each.read_only,
         )
+
+
+@view("database_recovery_status", "database_id int, recovery_fork_guid uniqueidentifier")
+def _recovery_status(session: Session, _: Database) -> Records:
+    for each in list(session.instance.databases.values()):
+        yield each.id, each.fork
 
 
 @view("schemas", "name sysname, schema_id int")
@@ -299,12 +309,16 @@ def _database_transactions(session: Session, _: Database) -> Records:
             yield each.id, peer.database.id
 
 
-@view("dm_exec_requests", "session_id smallint, database_id smallint, transaction_id bigint")
+@view(
+    "dm_exec_requests",
+    "session_id smallint, database_id smallint, transaction_id bigint, "
+    "blocking_session_id smallint",
+)
 def _requests(session: Session, _: Database) -> Records:
     for peer in _peers(session) if _sees_state(session) else [session]:
         if peer.busy:
             transaction = peer.transaction
-            yield peer.spid, peer.database.id, transaction.id if transaction else 0
+            yield peer.spid, peer.database.id, transaction.id if transaction else 0, peer.blocker
 
 
 @view(

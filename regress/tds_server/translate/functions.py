@@ -318,13 +318,21 @@ def _variant_property(call: Invocation) -> Value:
     return convert(typed(f"split_part({variant.text}, ':', 1)", SYSNAME), variant.type)
 
 
-@function("geography::STGeomFromText geometry::STGeomFromText hierarchyid::Parse", 1, 2)
-def _clr_value(call: Invocation) -> Value:
-    return convert(_string(call, 0), make_type(call.name.partition(":")[0]))
+@function("hierarchyid::Parse", 1)
+def _hierarchyid(call: Invocation) -> Value:
+    return convert(_string(call, 0), make_type("hierarchyid"))
 
 
-@function(".ToString .STAsText .AsTextZM", 1)
-def _clr_text(call: Invocation) -> Value:
-    if call[0].type.family != "clr":
+@function("geography::STGeomFromText geometry::STGeomFromText", 2)
+def _shape(call: Invocation) -> Value:
+    stored = f"{call.as_type(1, INT)}::text || ';' || {_string(call, 0).text}"
+    return typed(stored, make_type(call.name.partition(":")[0]))
+
+
+@function(".STSrid .STAsText .AsTextZM", 1)
+def _shape_part(call: Invocation) -> Value:
+    if call[0].type.name not in ("geography", "geometry"):
         raise SqlError(258, f"Cannot call methods on {call[0].type.name}.", 15)
-    return convert(call[0], NVARCHAR_MAX, True)
+    if call.name == ".STSrid":
+        return typed(f"split_part({call[0].text}, ';', 1)", INT)
+    return typed(f"split_part({call[0].text}, ';', 2)", NVARCHAR_MAX)

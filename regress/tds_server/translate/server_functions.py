@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..engine import system_views
 from ..engine.instance import SERVER_NAME, VERSION
 from ..errors import unsupported
 from ..sqltypes import BIGINT, INT, SYSNAME, TYPES, SqlType, make_type, sized_type, to_stored
@@ -118,6 +119,8 @@ def _type_name(call: Invocation) -> Value:
 @function("object_id", 1, 2)
 def _object_id(call: Invocation) -> Value:
     name = parse_name(call.known(0) or "")
+    if name and len(name) > 1 and name[-2].lower() == "sys":
+        return constant(system_views.object_id(name[-1]), INT)
     # Only tempdb knows a temporary table.
     if name and name[-1].startswith("#") and name[0].lower() != "tempdb":
         name = None

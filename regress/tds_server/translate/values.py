@@ -193,6 +193,7 @@ def _converted(value: Value, target: SqlType, style: int | None, must_fit: bool)
     if target.family == "string":
         return None if source.name == "image" else _to_string(value, target, style, must_fit)
     if source.family == "variant":
+        style = 1 if target.family == "binary" else style
         return _converted(
             convert(value, sized_type("nvarchar", 4000), True), target, style, must_fit
         )
@@ -205,7 +206,7 @@ def _converted(value: Value, target: SqlType, style: int | None, must_fit: bool)
             None if source.name in ("text", "ntext") else _to_binary(value, target, style, must_fit)
         )
     if target.family == "variant" and source.length != MAX and source.family not in ("xml", "clr"):
-        style = 1 if source.family == "binary" else 126
+        style = {"binary": 1, "float": 3}.get(source.family, 126)
         return f"'{source.name}:' || {_as_text(value, target, style)}"
     if target.family == "guid" and source.family == "binary":
         return f"tds.bytes_guid(tds.fit_bytes({value.sql}, 16, true, false))"

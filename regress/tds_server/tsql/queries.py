@@ -6,6 +6,7 @@ from . import nodes as n
 from .lexer import Tokens
 
 COMPARISONS = ("=", "<>", "!=", "<", "<=", ">", ">=")
+PROPERTIES = ("STSrid",)
 TABLE_HINTS = {
     "nolock",
     "readuncommitted",
@@ -125,6 +126,8 @@ def _primary(t: Tokens) -> n.Expression:
     parts = t.name()
     if t.accept("::"):
         return n.Call(f"{parts[0].lower()}::{t.identifier()}", _arguments(t))
+    if len(parts) > 1 and parts[-1] in PROPERTIES:
+        return n.Call("." + parts[-1], [n.ColumnName(parts[:-1])])
     if not t.at("("):
         return n.ColumnName(parts)
     if len(parts) > 1:
