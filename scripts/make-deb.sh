@@ -24,7 +24,7 @@ make -s -j"$(nproc)" install DESTDIR="$tree"
 strip --strip-unneeded "${binaries[@]}"
 chmod 644 "${binaries[0]}"
 install -D -m 644 LICENSE "$tree/usr/share/doc/$package/copyright"
-find . -name '*.md' ! -path './build/*' ! -path './.*' \
+find . \( -path ./README.md -o -path './docs/*.md' \) \
 	-exec cp --parents --no-preserve=mode -t "$tree/usr/share/doc/$package" {} +
 
 # dpkg-shlibdeps insists on the layout of a source package.
