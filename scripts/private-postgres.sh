@@ -17,3 +17,22 @@ for folder in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"; do
 	cp -Rs "$folder/." "$root$folder/"
 	find "$root$folder" -name 'tidemark*' -type l -delete
 done
+
+relocated() {
+	[ "$("$root$bindir/pg_config" --sharedir)" -ef "$root$("$pg_config" --sharedir)" ]
+}
+
+# conda writes its folder into the programs at install time, which defeats that search. It leaves
+# zeros after each path, so the copies have room for a longer one.
+if ! relocated; then
+	for option in --pkglibdir --sharedir; do
+		ROOT=$root FOLDER=$("$pg_config" $option) perl -0777 -pi -e '
+			my $room = "\0" x length $ENV{ROOT};
+			s/\0\Q$ENV{FOLDER}\E$room(?=\0)/\0$ENV{ROOT}$ENV{FOLDER}/g' "$root$bindir"/*
+	done
+fi
+
+if ! relocated; then
+	echo "The PostgreSQL in $bindir does not work from a copy; name another with PG_CONFIG." >&2
+	exit 1
+fi
