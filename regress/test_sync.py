@@ -94,8 +94,8 @@ def test_a_missing_table_is_created_with_its_types_and_key(db, source):
                       WHERE attrelid = 'made'::regclass AND attnum > 0 ORDER BY attnum""") == [
         ("a", "integer"), ("B c", "character varying(5)"), ("n", "numeric(9,2)"),
         ("at", "timestamp(3) with time zone"), ("tags", "text[]")]
-    assert db.value("SELECT pg_get_constraintdef(oid) FROM pg_constraint "
-                    "WHERE conrelid = 'made'::regclass AND contype = 'p'") == 'PRIMARY KEY (a, "B c")'
+    assert db.value("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'p' "
+                    "AND conrelid = 'made'::regclass") == 'PRIMARY KEY (a, "B c")'
 
 
 def test_mappings_choose_and_rename_columns(db, orders):
@@ -328,7 +328,8 @@ def test_triggers_partitions_and_generated_columns_work_as_for_an_insert(db, sou
         CREATE TABLE audit (operation text, id int);
         CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
             'BEGIN INSERT INTO audit VALUES (TG_OP, NEW.id); RETURN NEW; END';
-        CREATE TRIGGER audit BEFORE INSERT OR UPDATE ON copy FOR EACH ROW EXECUTE FUNCTION audit()""")
+        CREATE TRIGGER audit BEFORE INSERT OR UPDATE ON copy
+            FOR EACH ROW EXECUTE FUNCTION audit()""")
     orders()
     db.run("job")
     source.sql("UPDATE orders SET amount = 0 WHERE id = 2")

@@ -66,7 +66,8 @@ inherit(Floor *heir, const Progress *before, const Policy *policy, const Survey 
 		if (ended->writer.kind != WRITER_OPEN || is_listed(survey, ended))
 			continue;
 		/* A prepared transaction has left its session, so it may be any that looks ended. */
-		if (!prepared && ended->writer.session != heir->writer.session)
+		if (prepared ? ended->writer.horizon > heir->writer.horizon
+		             : ended->writer.session != heir->writer.session)
 			continue;
 		heir->writer.floor =
 		    mark_min(heir->writer.floor, passes_on ? ended->writer.floor : ended->own);
@@ -102,10 +103,15 @@ floor_for(const Writer *writer, const Progress *before, const Policy *policy, co
 
 	if (known)
 	{
-		/* One that has not written yet cannot write below today's horizon. */
 		floor = *known;
-		floor.writer.horizon =
-		    writer->kind == WRITER_OPEN ? writer->horizon : known->writer.horizon;
+
+		/* One that has not written yet cannot write below today's horizon. */
+		if (writer->kind == WRITER_OPEN)
+			floor.writer.horizon = writer->horizon;
+
+		/* While it was being prepared, it may have been listed under both of its names. */
+		if (writer->kind == WRITER_PREPARED)
+			inherit(&floor, before, policy, survey);
 		return floor;
 	}
 	floor.own = mark_minus(first_floor(writer, before, policy, survey), stamp_lookback(policy));
