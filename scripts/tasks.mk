@@ -13,6 +13,10 @@ test-sanitized:
 	@scripts/install-packages.sh build test package
 	@MAKEFLAGS= SANITIZE=1 $(PYTHON) regress/run.py --numprocesses=auto --ignore=test_install.py $(T)
 
+torture:
+	@scripts/install-packages.sh build test
+	@cd regress && MAKEFLAGS= $(PYTHON) -m torture $(T)
+
 lint:
 	@scripts/install-packages.sh build lint
 	@MAKEFLAGS= scripts/lint.sh $(F)

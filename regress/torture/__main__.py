@@ -1,0 +1,106 @@
+"""make torture T='--transactions 1000000 --kills 1000'"""
+
+import argparse
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from support import Cluster, Database, Installation
+from support.mssql import WRITER, TdsServer
+
+from . import sync
+from .writers import Crowd, Source
+
+KINDS = ("local", "postgresql", "sqlserver")
+
+
+class Servers:
+    def __init__(self, stack: ExitStack) -> None:
+        self.stack = stack
+        self.installation = stack.enter_context(Installation.temporary())
+        self.home, self.away = self.cluster(), self.cluster()
+
+    def cluster(self) -> Cluster:
+        return self.stack.enter_context(Cluster(self.installation, shared_buffers="512MB"))
+
+    def link(self, db: Database, name: str, kind: str) -> Any:
+        writes = name == "target"
+        if kind == "local":
+            return db if writes else db.session()
+        if kind == "sqlserver":
+            server = TdsServer(self.cluster())
+            self.stack.callback(server.stop)
+            return server.create_database().link(db, name, WRITER if writes else ["SELECT"])
+        remote: Any = self.away.create_database(tidemark=False)
+        remote.role = db.link(name, remote, ["ALL" if writes else "SELECT"])
+        remote.sql(f"GRANT CREATE ON SCHEMA public TO {remote.role if writes else 'postgres'}")
+        return remote
+
+    def source(self, db: Database, kind: str) -> Source:
+        return Source(self.link(db, "source", kind), None if kind == "local" else "source")
+
+
+def torture_sync(servers: Servers, options: argparse.Namespace) -> bool:
+    db = servers.home.create_database()
+    source = servers.source(db, options.source)
+    started = reported = time.monotonic()
+
+    def enough(transactions: int, kills: int) -> bool:
+        nonlocal reported
+        if time.monotonic() > reported + 30:
+            reported = time.monotonic()
+            print(f"  {transactions:,} transactions, {kills:,} kills", flush=True)
+        return bool(transactions >= options.transactions and kills >= options.kills
+                    and time.monotonic() >= started + options.seconds)
+
+    outcome = sync.torture(db, source, servers.link(db, "target", options.target),
+                           Crowd(source, options.seed, slow_share=0.005, pause=0), enough,
+                           batch_size=200, crashes=options.source != "local")
+    print(f"{outcome.transactions:,} source transactions, {outcome.kills:,} kills, "
+          f"{outcome.rows:,} rows, {time.monotonic() - started:.0f} s\n"
+          f"rows lost by a watermark alone:          {outcome.lost_by_watermark:,}\n"
+          f"rows lost by watermark and tie-breaker:  {outcome.lost_by_tie_breaker:,}\n"
+          f"rows lost by tidemark's four jobs:       {outcome.lost:,}\n"
+          f"rows doubled by tidemark's four jobs:    {outcome.doubled:,}", flush=True)
+    return outcome.lost == outcome.doubled == 0 < outcome.lost_by_tie_breaker
+
+
+def measure_reading(servers: Servers, options: argparse.Namespace) -> bool:
+    for label, slowest in ("slow writers", 1.0), ("no slow writers", 0.0):
+        db = servers.home.create_database()
+        source = servers.source(db, options.source)
+        crowd = Crowd(source, options.seed, slowest, pause=0.01, updates=False)
+        ratios = sync.extra_reading(db, source, crowd, 30)
+        print(f"rows read for each row written, {label}: "
+              + ", ".join(f"{job} {ratio:.2f}" for job, ratio in ratios.items()), flush=True)
+    return True
+
+
+PARTS = {"sync": torture_sync, "reading": measure_reading}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make torture T=...")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=60, help="at least this long")
+    parser.add_argument("--transactions", type=int, default=0, help="at least this many")
+    parser.add_argument("--kills", type=int, default=0, help="at least this many")
+    parser.add_argument("--source", choices=KINDS, default="postgresql")
+    parser.add_argument("--target", choices=KINDS, default="local")
+    parser.add_argument("--only", choices=PARTS)
+    options = parser.parse_args()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.umask(0o022)
+    with ExitStack() as stack:
+        servers = Servers(stack)
+        passed = [part(servers, options) for name, part in PARTS.items()
+                  if options.only in (None, name)]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
