@@ -2,6 +2,7 @@
 # make test                    every test; T='test_x.py -k name' picks some
 # make test-sanitized          the same, with the connector under ASan and UBSan
 # make torture                 writers against killed runs, at length; T=--help lists options
+# make bench                   times it against its peers; B='first poll --scale 0.1' picks cases
 # make lint                    the formatter and the static checks; F=path picks files
 # make deb, make dist          a Debian package, a source archive for PGXN; both in build/
 # make && sudo make install    build and install; honours PG_CONFIG and DESTDIR
@@ -12,7 +13,7 @@ export PG_CONFIG
 TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
 
 # These goals install PostgreSQL if it is missing, so they cannot rely on PGXS being there.
-TASKS = demo test torture test-sanitized lint deb dist
+TASKS = demo test torture test-sanitized bench lint deb dist
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include scripts/tasks.mk

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that are missing, and says which.
-# Usage: install-packages.sh [build] [test] [lint] [package]
+# Usage: install-packages.sh [build] [test] [bench] [lint] [package]
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -80,10 +80,11 @@ for purpose; do
 			python3-openssl freetds-bin
 		[ -z "$major" ] || install_if_offered "postgresql-$major-cron"
 		;;
+	bench) [ -z "$major" ] || install_missing "postgresql-$major-tds-fdw" "postgresql-$major-mimeo" ;;
 	lint) install_missing clang-format clang-tidy flake8 mypy shellcheck ;;
 	package) install_missing dpkg-dev ;;
 	*)
-		echo "usage: $0 [build] [test] [lint] [package]" >&2
+		echo "usage: $0 [build] [test] [bench] [lint] [package]" >&2
 		exit 2
 		;;
 	esac

@@ -1,0 +1,1 @@
+"""Times tidemark against other ways to do the same work. See docs/performance.md."""

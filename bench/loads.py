@@ -1,0 +1,99 @@
+"""First loads from PostgreSQL."""
+
+from support.memory import PeakMemory
+
+from .race import Contender, Figure, Result, expect, race, speed_ratio, time_ratio
+from .relay import SlowLink
+from .stage import Stage
+from .tables import ARTICLES, ORDERS, Layout
+
+ROWS = 2_000_000
+LINK_MEGABYTES = 10
+
+
+def _peers(stage: Stage, table: str, layout: Layout) -> tuple[Contender, Contender]:
+    upsert = layout.upsert("copy", f"SELECT * FROM peer.{table}")
+    return (stage.peer_load("binary COPY pipe", table, layout, lambda: stage.pipe(table, "copy")),
+            stage.peer_load("postgres_fdw, ON CONFLICT", table, layout,
+                            lambda: stage.target.sql(upsert)))
+
+
+def _verify(stage: Stage, rows: int) -> Contender:
+    stage.new_job("verified", source_table="orders", target_table="verified")
+    stage.empty_target("verified", ORDERS)
+    stage.target.run("verified")
+    found: list[tuple[int, ...]] = []
+    query = "SELECT missing, different, extra FROM tidemark.verify('verified')"
+    return Contender("tidemark verify", rows, lambda: found.append(stage.target.row(query)),
+                     check=lambda: expect(found.pop(), (0, 0, 0), "what verify found"),
+                     prepare=stage.settle)
+
+
+def first(stage: Stage) -> Result:
+    stage.source_table("orders", ORDERS, stage.scaled(ROWS))
+    ours = stage.first_load("tidemark", "orders", ORDERS)
+    created = stage.first_load("tidemark, creating the table", "orders", None)
+    pipe, fdw = _peers(stage, "orders", ORDERS)
+    verify = _verify(stage, ours.rows)
+    contenders = [ours, created, pipe, fdw, verify]
+    race(contenders, stage.rounds)
+    return Result("First load from PostgreSQL", contenders, [
+        time_ratio(ours, pipe, at_most=1.15), time_ratio(created, pipe), speed_ratio(ours, fdw),
+        time_ratio(verify, ours, at_most=1)])
+
+
+def wide(stage: Stage) -> Result:
+    stage.source_table("articles", ARTICLES, stage.scaled(ROWS // 10))
+    ours = stage.first_load("tidemark", "articles", ARTICLES)
+    pipe, fdw = _peers(stage, "articles", ARTICLES)
+    race([ours, pipe, fdw], stage.rounds)
+    return Result("First load of wide rows of text", [ours, pipe, fdw],
+                  [time_ratio(ours, pipe, at_most=1.15), speed_ratio(ours, fdw)])
+
+
+def parallel(stage: Stage) -> Result:
+    stage.source_table("distant", ORDERS, stage.scaled(ROWS // 4))
+    with SlowLink(stage.source.cluster.port, LINK_MEGABYTES * 1_000_000) as link:
+        stage.target.create_connection("slow", stage.source.url(link.port), username=stage.role,
+                                       password=stage.source.password)
+        one, four = (stage.first_load(f"tidemark, parallelism {streams}", "distant", ORDERS,
+                                      source="slow", parallelism=streams) for streams in (1, 4))
+        race([one, four], stage.rounds)
+    return Result(f"First load over a link of {LINK_MEGABYTES} MB/s a connection", [one, four],
+                  [speed_ratio(four, one)])
+
+
+def _with_peak_memory(stage: Stage, contender: Contender, peaks: list[float]) -> Contender:
+    load, prepare = contender.work, contender.prepare
+
+    def work() -> None:
+        with PeakMemory(stage.target.pid) as peak:
+            load()
+        peaks.append(peak.megabytes)
+
+    def in_new_session() -> None:
+        stage.target.close()
+        prepare()
+
+    contender.work, contender.prepare = work, in_new_session
+    return contender
+
+
+def scale(stage: Stage) -> Result:
+    stage.source_table("orders", ORDERS, stage.scaled(ROWS))
+    stage.source_table("many_orders", ORDERS, stage.scaled(ROWS) * 10)
+    small_peaks: list[float] = []
+    large_peaks: list[float] = []
+    small = _with_peak_memory(stage, stage.first_load("tidemark", "orders", ORDERS), small_peaks)
+    large = _with_peak_memory(
+        stage, stage.first_load("tidemark, ten times the rows", "many_orders", ORDERS), large_peaks)
+
+    # The large load is too long to take as often as the rest.
+    for _ in range(max(stage.rounds - 1, 1)):
+        small.run()
+        large.run()
+    small.run()
+    return Result("Ten times the rows", [small, large], [
+        Figure("time of the large load / the small", large.median / small.median, at_most=11),
+        Figure("private MB of backend and connector, small", max(small_peaks), at_most=128),
+        Figure("private MB of backend and connector, large", max(large_peaks), at_most=128)])
