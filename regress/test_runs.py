@@ -253,6 +253,20 @@ def test_a_long_run_reports_progress_in_psql_and_in_status(db):
     assert re.match(r"NOTICE:  copy: 4 rows \(67%\), \d+ rows/s, \d+ s left", caller.notices[0])
 
 
+def test_status_shows_the_progress_of_a_run_that_commits_only_at_its_end(db):
+    local_job(db, rows=6, batch_size=2, mode="append", watermark=None)
+    db.sql("ALTER TABLE copy_in DROP CONSTRAINT copy_in_pkey")
+    gate = Gate(db)
+    on_each_row(db, "copy_out", """
+        IF NEW.id = 1 THEN PERFORM pg_sleep(1.6);
+        ELSIF NEW.id = 3 THEN PERFORM pg_advisory_xact_lock(7); END IF""")
+    db.call("start", "copy")
+    gate.wait_for()
+    assert db.last_run("copy")["rows_read"] == 0
+    assert status(db)["progress"].startswith("2 rows")
+    gate.open()
+
+
 def test_status_tells_the_health_of_each_job_and_fits_a_terminal(db):
     for name in ("fresh", "good", "bad", "off", "late"):
         local_job(db, name)

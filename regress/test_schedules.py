@@ -70,6 +70,12 @@ def test_the_entry_follows_create_update_disable_and_drop(db):
     wait_until(lambda: all_entries(db) == [], "the housekeeping entry to go too")
 
 
+def test_a_schedule_that_depends_on_a_login_says_so_once(db):
+    local_job(db, schedule=NEVER)
+    local_job(db, "other", schedule=NEVER)
+    assert "".join(db.notices).count("cron.use_background_workers") == 1
+
+
 def test_a_change_that_rolls_back_leaves_the_entries_alone(db):
     local_job(db, schedule=NEVER)
     db.sql("BEGIN")

@@ -7,6 +7,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
@@ -131,6 +132,23 @@ warn_if_owner_cannot_start(const Job *job)
 		                quote_identifier(GetUserNameFromId(job->owner, false))));
 }
 
+/* The default, and with Debian's pg_hba.conf it fails. We cannot tell whether it would here. */
+static void
+mention_login_once(const Job *job)
+{
+	static bool mentioned = false;
+	const char *in_workers = GetConfigOption("cron.use_background_workers", true, false);
+
+	if (mentioned || !in_workers || strcmp(in_workers, "off") != 0)
+		return;
+	mentioned = true;
+	ereport(NOTICE,
+	        errmsg("pg_cron will log in as role \"%s\" to start job \"%s\"",
+	               GetUserNameFromId(job->owner, false), job->name),
+	        errhint("If pg_hba.conf does not let it, set cron.use_background_workers = on. "
+	                "cron.job_run_details shows each attempt."));
+}
+
 static bool
 is_scheduled(const Job *job)
 {
@@ -170,6 +188,7 @@ schedule_follow(const Job *old, const Job *job)
 	{
 		check_field_count(job);
 		cron_check(entry_of(job));
+		mention_login_once(job);
 		warn_if_owner_cannot_start(job);
 	}
 
