@@ -1,7 +1,10 @@
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "dialect/postgresql.h"
 #include "dialect/sqlserver.h"
+#include "dialect/stage.h"
 
 const Dialect *
 dialect_of(ServerKind kind)
@@ -24,6 +27,32 @@ dialect_qualify(const Dialect *dialect, const char *database, const char *schema
 	return psprintf("%s%s%s%s%s", database ? dialect->quote(database) : "", database ? "." : "",
 	                schema ? dialect->quote(schema) : "", database || schema ? "." : "",
 	                dialect->quote(name));
+}
+
+char *
+dialect_name_list(const Dialect *dialect, const List *columns)
+{
+	List *quoted = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		quoted = lappend(quoted, dialect->quote(((Column *) list_nth(columns, i))->name));
+	return names_join(quoted);
+}
+
+WriteStep *
+write_step(WriteEffect effect, char *sql)
+{
+	WriteStep *step = palloc(sizeof(WriteStep));
+
+	*step = (WriteStep){.effect = effect, .sql = sql};
+	return step;
+}
+
+char *
+stage_name(const char *columns)
+{
+	return psprintf("tidemark_" UINT64_FORMAT,
+	                hash_bytes_extended((const unsigned char *) columns, (int) strlen(columns), 0));
 }
 
 int

@@ -88,10 +88,19 @@ typedef enum WriteEffect
 	EFFECT_UPDATES
 } WriteEffect;
 
+/* Why a row cannot be written, where the server would not say so itself. */
+typedef struct Refusal
+{
+	int code;
+	const char *message;
+	const char *hint;
+} Refusal;
+
 typedef struct WriteStep
 {
 	WriteEffect effect;
 	char *sql;
+	const Refusal *refusal; /* raised if sql returns a row: the place of a column in the Write */
 } WriteStep;
 
 /* A table to create. Its columns are the source's, with the names that they are to have. */
@@ -101,6 +110,7 @@ typedef struct NewTable
 	const List *columns;
 	const List *key;
 	const List *lookup; /* columns to index, where there is no key */
+	bool same_dialect;  /* as the source's */
 } NewTable;
 
 /* The part of a dialect that a target needs. */
@@ -109,10 +119,15 @@ typedef struct WriteDialect
 	/* The name that a source's column gets, or is looked for by. */
 	char *(*column_name)(const char *name, bool fold);
 
-	/* One row for each column: the type to create it with. */
+	/* Optional. One row for each column: the type to create it with. */
 	Statement *(*choose_types)(const List *columns);
 	List *(*create_table)(const NewTable *table, const Table *types);
 	List *(*write_steps)(const Write *write);
+
+	/* Optional. Notes, in a source's column and its target's, how values pass between the two. */
+	void (*pair_columns)(Column *from, Column *to, bool same_dialect);
+
+	const struct StageDialect *staging;
 } WriteDialect;
 
 typedef struct Dialect
@@ -168,6 +183,11 @@ extern const Dialect *dialect_of(ServerKind kind);
 /* The database and the schema may be NULL. */
 extern char *dialect_qualify(const Dialect *dialect, const char *database, const char *schema,
                              const char *name);
+
+/* The columns' names, quoted and joined. */
+extern char *dialect_name_list(const Dialect *dialect, const List *columns);
+
+extern WriteStep *write_step(WriteEffect effect, char *sql);
 
 /* Adds a parameter, and returns its number. */
 extern int statement_add(Statement *statement, const char *value);

@@ -6,10 +6,12 @@
 #include "utils/builtins.h"
 
 #include "dialect/postgresql.h"
+#include "dialect/stage.h"
 #include "rows/value.h"
 #include "text/array.h"
 
 #define quote postgresql_dialect.quote
+#define name_list(columns) dialect_name_list(&postgresql_dialect, columns)
 
 static char *
 column_name(const char *name, bool fold)
@@ -40,16 +42,6 @@ choose_types(const List *columns)
 	    "  pg_catalog.unnest($2::pg_catalog.int4[]), pg_catalog.unnest($3::pg_catalog.text[])) "
 	    "  AS wanted (native, typmod, portable)",
 	    3, texts_to_literal(native), texts_to_literal(typmods), texts_to_literal(portable));
-}
-
-static char *
-name_list(const List *columns)
-{
-	List *quoted = NIL;
-
-	for (int i = 0; i < list_length(columns); i++)
-		quoted = lappend(quoted, quote(((Column *) list_nth(columns, i))->name));
-	return names_join(quoted);
 }
 
 static char *
@@ -173,15 +165,6 @@ differs(const Write *write, const Column *column)
 	return psprintf("pg_catalog.record_image_ne(ROW(t.%s), ROW(%s))", name, value);
 }
 
-static WriteStep *
-step(WriteEffect effect, char *sql)
-{
-	WriteStep *result = palloc(sizeof(WriteStep));
-
-	*result = (WriteStep){effect, sql};
-	return result;
-}
-
 /* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
 static List *
 update_changed(const Write *write)
@@ -202,10 +185,10 @@ update_changed(const Write *write)
 	}
 	if (!assignments)
 		return NIL;
-	return list_make1(
-	    step(EFFECT_UPDATES, psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)",
-	                                  write->table->sql_name, names_join(assignments),
-	                                  batch_rows(write), match_condition(write), changed.data)));
+	return list_make1(write_step(
+	    EFFECT_UPDATES, psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)",
+	                             write->table->sql_name, names_join(assignments), batch_rows(write),
+	                             match_condition(write), changed.data)));
 }
 
 static List *
@@ -220,12 +203,12 @@ write_steps(const Write *write)
 	else if (write->method != WRITE_INSERT)
 		unless_held = psprintf(" WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
 		                       write->table->sql_name, match_condition(write));
-	return lappend(steps,
-	               step(EFFECT_INSERTS, psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
-	                                             "SELECT %s FROM %s%s",
-	                                             write->table->sql_name, name_list(write->columns),
-	                                             value_list(write, write->columns),
-	                                             batch_rows(write), unless_held)));
+	return lappend(steps, write_step(EFFECT_INSERTS,
+	                                 psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
+	                                          "SELECT %s FROM %s%s",
+	                                          write->table->sql_name, name_list(write->columns),
+	                                          value_list(write, write->columns), batch_rows(write),
+	                                          unless_held)));
 }
 
 const WriteDialect postgresql_write_dialect = {
@@ -233,4 +216,5 @@ const WriteDialect postgresql_write_dialect = {
     .choose_types = choose_types,
     .create_table = create_table,
     .write_steps = write_steps,
+    .staging = &postgresql_stage_dialect,
 };

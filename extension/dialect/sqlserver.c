@@ -3,7 +3,7 @@
 
 #include "catalog/pg_type.h"
 
-#include "dialect/sqlserver.h"
+#include "dialect/sqlserver_write.h"
 
 #define MAX_NVARCHAR_LENGTH 4000
 
@@ -234,4 +234,5 @@ const Dialect sqlserver_dialect = {
     .list_indexes = list_indexes,
     .list_open = list_open,
     .lowest_open_rowversion = "SELECT MIN_ACTIVE_ROWVERSION()",
+    .write = &sqlserver_write_dialect,
 };

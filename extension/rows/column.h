@@ -23,6 +23,10 @@ typedef struct Column
 	char *native_type;
 	int32 native_typmod;
 
+	/* Set by the plan, for a target on SQL Server. */
+	bool verbatim; /* its fields are in the server's own text form, and are not converted */
+	char *source_collation; /* by which the source compares its text; NULL if byte by byte */
+
 	bool loses_digit; /* it counts in 100 ns, and its fields in microseconds */
 	bool nullable;
 	bool generated; /* cannot be written */
@@ -40,6 +44,13 @@ extern Column *column_find(const List *columns, const char *typed);
 /* Raises if there is none, naming the setting and the table. */
 extern Column *column_require(const List *columns, const char *typed, const char *setting,
                               const char *table);
+
+/* Whether its seventh digit is lost on the way to the target. */
+static inline bool
+column_drops_digit(const Column *column)
+{
+	return column->loses_digit && !column->verbatim;
+}
 
 /* -1 if it is not there. */
 extern int column_index(const List *columns, const Column *column);

@@ -67,7 +67,7 @@ converter_create(const List *from, const List *to, NulPolicy nuls, const char *t
 
 		step->from = list_nth(from, i);
 		step->checks_text = nuls != NUL_UNCHECKED && type_is_string(step->from->wire);
-		if (!cast_is_needless(step->from, list_nth(to, i)))
+		if (!step->from->verbatim && !cast_is_needless(step->from, list_nth(to, i)))
 			prepare_cast(step, step->from, list_nth(to, i));
 		converter->has_work |= step->checks_text || step->cast;
 	}

@@ -25,6 +25,14 @@ struct Reader
 	Field *last_fields;
 };
 
+static bool
+is_text_field(const Reader *reader, int field)
+{
+	if (field < list_length(reader->source->columns))
+		return ((Column *) list_nth(reader->columns, field))->verbatim;
+	return reader->source->dialect->positions_as_text;
+}
+
 /* Fields carry no type, so a column that changed since it was described would be misread. */
 static void
 check_result(const Reader *reader, const char *formats)
@@ -76,7 +84,7 @@ reader_open(Source *source, const Range *range, const List *order)
 
 	formats = palloc0(reader->nfields + 1);
 	for (int i = 0; i < reader->nfields; i++)
-		formats[i] = as_text && i >= list_length(source->columns) ? FORMAT_TEXT : FORMAT_BINARY;
+		formats[i] = is_text_field(reader, i) ? FORMAT_TEXT : FORMAT_BINARY;
 	select.list = select_fields(source, reader->columns);
 	source->session->routines->send(source->session, select_build(source, &select), formats);
 	check_result(reader, formats);
@@ -86,7 +94,7 @@ reader_open(Source *source, const Range *range, const List *order)
 static Oid
 field_type(const Reader *reader, int field)
 {
-	if (reader->source->dialect->positions_as_text && field >= list_length(reader->source->columns))
+	if (is_text_field(reader, field))
 		return TEXTOID;
 	return ((Column *) list_nth(reader->columns, field))->wire;
 }

@@ -24,7 +24,7 @@ match_columns(const Applier *applier)
 	if (applier->rows_are_new)
 		return NIL;
 	if (plan->appends)
-		return applier->pass->may_repeat ? plan->position : NIL;
+		return applier->pass->may_repeat || applier->sync->target_may_lead ? plan->position : NIL;
 	return plan->key;
 }
 

@@ -39,7 +39,7 @@ check_column(Sync *sync, const Column *from, const Column *to)
 		warn(sync, "A value that would change is reported as a bad row.",
 		     "column \"%s\" goes from %s to %s, which may be lossy", from->name, from->type,
 		     to->type);
-	if (from->loses_digit)
+	if (column_drops_digit(from))
 		sync_note(sync, SEVERITY_INFO,
 		          psprintf("column \"%s\" has type %s, and loses its seventh digit", from->name,
 		                   from->type),

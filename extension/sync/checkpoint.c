@@ -138,6 +138,7 @@ code_checkpoint(Codec codec, Checkpoint *checkpoint)
 	code_target(codec_object(codec, "target"), &checkpoint->target);
 	kind = checkpoint->source.kind;
 
+	codec_number(codec, "mirror", checkpoint->is_mirror);
 	codec_number(codec, "started", checkpoint->started);
 	codec_number(codec, "has_rows", checkpoint->has_rows);
 	codec_number(codec, "unfinished", checkpoint->unfinished);

@@ -54,6 +54,7 @@ typedef struct Checkpoint
 	SourceFit source;
 	TargetFit target;
 
+	bool is_mirror; /* a remote target was given this state too */
 	bool started;
 	bool has_rows;   /* the target got some */
 	bool unfinished; /* a run has loaded rows, and has not got as far as after_sql */

@@ -4,6 +4,7 @@
 
 #include "base/xact.h"
 #include "sync/fit.h"
+#include "sync/mirror.h"
 #include "sync/sync.h"
 
 void
@@ -56,20 +57,31 @@ note_new_columns(Sync *sync)
 	sync_note(sync, SEVERITY_WARNING, message, hint);
 }
 
+/* What has no run's record, such as check_job, moves no checkpoint. */
+static void
+require_own_transaction(const Sync *sync)
+{
+	const char *target = job_text(sync->job, "target");
+
+	if (target && sync->run->id != 0 && xact_mode() == XACT_CALLER)
+		ereport(ERROR,
+		        (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+		         errmsg("a job with a remote target cannot run inside a transaction block"),
+		         errdetail("What it writes through connection \"%s\" could not be rolled back.",
+		                   target),
+		         errhint("Call tidemark.run on its own, or use tidemark.start.")));
+}
+
 void
 sync_inspect(Sync *sync)
 {
-	CheckpointRow row;
-
 	sync->job = sync->run->job;
+	require_own_transaction(sync);
 	sync->source = source_open(sync->job);
 	sync->target = target_open(sync->job);
 	make_plan(sync);
 	note_new_columns(sync);
-
-	row = checkpoint_row_fetch(sync->job->checkpoint_key);
-	row.owner = sync->job->owner;
-	sync->checkpoint = checkpoint_decode(row);
+	mirror_load(sync);
 	fit_check(sync);
 }
 
@@ -95,13 +107,6 @@ sync_assumption(const Sync *sync)
 void
 sync_commit(Sync *sync)
 {
-	Checkpoint *checkpoint = sync->checkpoint;
-	CheckpointRow row = checkpoint_encode(checkpoint, &sync->policy);
-
-	/* A quiet poll writes nothing. Rows always raise the generation, which followers watch. */
-	row.assumption = sync_assumption(sync);
-	if (sync->had_rows || strcmp(row.state, checkpoint->row.state) != 0)
-		checkpoint_row_store(&row);
-	checkpoint->row.generation = row.generation;
+	mirror_store(sync);
 	run_commit(sync->run);
 }

@@ -14,8 +14,10 @@ typedef struct Sync
 	SyncPlan *plan;
 	Policy policy;
 	Checkpoint *checkpoint;
-	List *findings; /* to be reported */
-	bool had_rows;  /* in this attempt */
+	List *findings;       /* to be reported */
+	bool had_rows;        /* in this attempt */
+	bool target_may_lead; /* it may hold a batch that the checkpoint has not passed */
+	bool mirror_is_stale; /* sync_checkpoint differs from the target's row */
 } Sync;
 
 typedef enum Severity

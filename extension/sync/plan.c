@@ -129,6 +129,7 @@ static void
 map_column(Planner *planner, Column *from, const char *mapped_name)
 {
 	Column *to = find_destination(planner, from, mapped_name);
+	const Dialect *dialect = planner->target->dialect;
 	SyncPlan *plan = planner->plan;
 
 	if (!to)
@@ -144,6 +145,8 @@ map_column(Planner *planner, Column *from, const char *mapped_name)
 			            ((Column *) list_nth(planner->source->columns, i))->name, from->name,
 			            to->name),
 			     errhint("Give them different names in mappings.")));
+	if (dialect->write->pair_columns)
+		dialect->write->pair_columns(from, to, dialect == planner->source->dialect);
 	planner->source->columns = lappend(planner->source->columns, from);
 	plan->writes = lappend(plan->writes, to);
 }
@@ -253,7 +256,7 @@ find_held_position(Planner *planner)
 	{
 		if (((Column *) list_nth(plan->position, i))->restamped)
 			plan->position = NIL;
-		if (!((Column *) list_nth(columns, i))->loses_digit)
+		if (!column_drops_digit(list_nth(columns, i)))
 			exact = lappend(exact, list_nth(columns, i));
 	}
 
@@ -269,7 +272,8 @@ design_table(const Planner *planner)
 	const Source *source = planner->source;
 	NewTable *table = palloc0(sizeof(NewTable));
 
-	*table = (NewTable){planner->target->name, plan->writes, plan->key, NIL};
+	*table = (NewTable){planner->target->name, plan->writes, plan->key, NIL,
+	                    planner->target->dialect == source->dialect};
 
 	/* An append adds a row again each time that its watermark moves, and a full one on each run. */
 	if (plan->appends && !job_texts(planner->job, "key") &&
@@ -286,7 +290,9 @@ plan_make(const Job *job, Source *source, const Target *target)
 {
 	SyncPlan *plan = palloc0(sizeof(SyncPlan));
 	Planner planner = {job, source, target, plan};
-	NulPolicy nuls = job_bool(job, "strip_nul") ? NUL_STRIP : NUL_REFUSE;
+	NulPolicy nuls = job_bool(job, "strip_nul")       ? NUL_STRIP
+	                 : target->dialect->text_is_loose ? NUL_KEEP
+	                                                  : NUL_REFUSE;
 
 	plan->appends = job_is(job, "mode", "append");
 	map_columns(&planner);

@@ -114,7 +114,7 @@ local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 	current_batch = batch;
 	PG_TRY();
 	{
-		target_run_steps(target, write, batch->count, counts);
+		(void) target_run_steps(target, write, batch->count, counts);
 	}
 	PG_FINALLY();
 	{
@@ -124,4 +124,10 @@ local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 	values_unpin(level);
 }
 
-const TargetRoutines local_target_routines = {.write = local_write};
+static Table *
+local_run(Target *target, const Statement *statement, bool changes pg_attribute_unused())
+{
+	return session_fetch(target->session, statement);
+}
+
+const TargetRoutines local_target_routines = {.write = local_write, .run = local_run};

@@ -1,16 +1,26 @@
 #include "postgres.h"
 
-#include "target/target.h"
+#include "target/remote.h"
+
+static bool
+holds_checkpoint(const Job *job)
+{
+	return job_text(job, "target") && job_is(job, "checkpoint_in", "target");
+}
 
 void
 target_validate(const Job *job)
 {
 	const char *table = job_text(job, "target_table");
+	const char *connection = job_text(job, "target");
 
-	if (job_text(job, "target"))
-		ereport(ERROR,
-		        (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		         errmsg("the target must be in this database"), errhint("Leave target unset.")));
+	if (connection)
+		(void) dialect_of(connection_kind(connection, job->owner));
+	if (holds_checkpoint(job) && strlen(job->checkpoint_key) > MAX_REMOTE_KEY_BYTES)
+		ereport(ERROR, (errcode(ERRCODE_NAME_TOO_LONG),
+		                errmsg("a remote target takes a checkpoint key of at most %d bytes",
+		                       MAX_REMOTE_KEY_BYTES),
+		                errhint("Set a shorter checkpoint_key.")));
 	if (!table)
 		ereport(ERROR,
 		        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a job needs target_table"),
@@ -21,11 +31,15 @@ target_validate(const Job *job)
 Target *
 target_open(const Job *job)
 {
-	Target *target = palloc0(sizeof(Target));
+	Session *session = session_open(job_text(job, "target"), SESSION_WRITER);
+	const Dialect *dialect = dialect_of(session->kind);
+	Target *target = session->connection ? remote_target_create(dialect) : palloc0(sizeof(Target));
 
-	target->routines = &local_target_routines;
-	target->session = session_open(job_text(job, "target"), SESSION_WRITER);
-	target->dialect = dialect_of(target->session->kind);
+	if (!session->connection)
+		target->routines = &local_target_routines;
+	target->session = session;
+	target->dialect = dialect;
+	target->checkpoint_key = holds_checkpoint(job) ? job->checkpoint_key : NULL;
 	target->name = table_name_parse(job_text(job, "target_table"), "target_table");
 	target->shape = shape_of_table(target->session, target->name, ACCESS_WRITE);
 	return target;
@@ -47,14 +61,18 @@ target_create(Target *target, const NewTable *table)
 
 	error_context_stack = &context;
 	statements = dialect->create_table(
-	    table, session_fetch(target->session, dialect->choose_types(table->columns)));
+	    table,
+	    dialect->choose_types ? target_fetch(target, dialect->choose_types(table->columns)) : NULL);
 	for (int i = 0; i < list_length(statements); i++)
-		session_command(target->session, list_nth(statements, i));
+		(void) target_change(target, statement_make(list_nth(statements, i), 0));
 	target->shape = shape_of_table(target->session, target->name, ACCESS_WRITE);
 	if (!target->shape)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
 		                errmsg("the new table cannot be found by its name"),
 		                errhint("Give target_table with its schema.")));
+	if (target->checkpoint_key)
+		remote_checkpoint_forget(target);
+	target_commit(target, NULL);
 	error_context_stack = context.previous;
 }
 
@@ -65,23 +83,55 @@ target_is_empty(Target *target)
 	char *sql = psprintf("SELECT %s1 FROM %s%s", dialect->select_one, target->shape->sql_name,
 	                     dialect->limit_one);
 
-	return session_query(target->session, sql, 0)->nrows == 0;
+	return target_fetch(target, statement_make(sql, 0))->nrows == 0;
 }
 
 char *
 target_database(Target *target)
 {
-	return table_text(session_fetch(target->session, target->dialect->facts(false)), 0,
-	                  FACT_DATABASE);
+	return table_text(target_fetch(target, target->dialect->facts(false)), 0, FACT_DATABASE);
+}
+
+Table *
+target_fetch(Target *target, const Statement *statement)
+{
+	return target->routines->run(target, statement, false);
+}
+
+Table *
+target_change(Target *target, const Statement *statement)
+{
+	return target->routines->run(target, statement, true);
 }
 
 void
 target_execute(Target *target, const char *sql)
 {
-	session_command(target->session, sql);
+	(void) target_change(target, target->session->connection
+	                                 ? target->dialect->write->staging->confine(sql)
+	                                 : statement_make(sql, 0));
 }
 
 void
+target_commit(Target *target, const CheckpointRow *row)
+{
+	if (target->routines->commit)
+		target->routines->commit(target, row);
+}
+
+static void
+refuse(const Write *write, const Refusal *refusal, int64 place)
+{
+	const Column *column = place >= 0 && place < list_length(write->columns)
+	                           ? list_nth(write->columns, (int) place)
+	                           : NULL;
+
+	ereport(ERROR, (errcode(refusal->code), errmsg("%s", refusal->message),
+	                column ? err_generic_string(PG_DIAG_COLUMN_NAME, column->name) : 0,
+	                errhint("%s", refusal->hint)));
+}
+
+List *
 target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts)
 {
 	List *steps = target->dialect->write->write_steps(write);
@@ -89,8 +139,11 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 	for (int i = 0; i < list_length(steps); i++)
 	{
 		const WriteStep *step = list_nth(steps, i);
-		int64 affected = session_query(target->session, step->sql, 0)->affected;
+		Table *result = session_query(target->session, step->sql, 0);
+		int64 affected = result->affected;
 
+		if (step->refusal && result->nrows > 0)
+			refuse(write, step->refusal, table_int(result, 0, 0));
 		counts->inserted += step->effect == EFFECT_INSERTS ? affected : 0;
 		counts->updated += step->effect == EFFECT_UPDATES ? affected : 0;
 
@@ -99,4 +152,5 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 		    shape_is_unique(write->table, write->match))
 			break;
 	}
+	return steps;
 }

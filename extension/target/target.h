@@ -2,6 +2,7 @@
 #ifndef TIDEMARK_TARGET_H
 #define TIDEMARK_TARGET_H
 
+#include "catalog/checkpoint.h"
 #include "dialect/dialect.h"
 #include "rows/batch.h"
 #include "run/run.h"
@@ -12,6 +13,12 @@ typedef struct TargetRoutines
 {
 	/* Writes the whole batch in the open transaction. After an error, undo it with xact_try(). */
 	void (*write)(Target *target, Write *write, Batch *batch, RunCounts *counts);
+
+	/* Runs a statement in that transaction. After an error, the run's attempt must end. */
+	Table *(*run)(Target *target, const Statement *statement, bool changes);
+
+	/* NULL where the target's transaction is the run's own. */
+	void (*commit)(Target *target, const CheckpointRow *row);
 } TargetRoutines;
 
 struct Target
@@ -21,6 +28,11 @@ struct Target
 	const Dialect *dialect;
 	TableName *name;
 	Shape *shape; /* NULL until the table exists */
+
+	/* Of a remote target that holds its own checkpoint; the key is NULL for any other. */
+	const char *checkpoint_key;
+	int64 generation;
+	bool holds_row;
 };
 
 extern const TargetRoutines local_target_routines;
@@ -35,10 +47,15 @@ extern bool target_is_empty(Target *target);
 /* What the database calls itself, as in Facts.database. */
 extern char *target_database(Target *target);
 
-/* Runs a user's statements, in the open transaction. */
+/* Each runs in the open transaction: a query, a statement that writes, and a user's statements. */
+extern Table *target_fetch(Target *target, const Statement *statement);
+extern Table *target_change(Target *target, const Statement *statement);
 extern void target_execute(Target *target, const char *sql);
 
-/* For the routines: runs the statements that take write->batch into the table. */
-extern void target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts);
+/* Commits a remote target's transaction, with the checkpoint's new row unless that is NULL. */
+extern void target_commit(Target *target, const CheckpointRow *row);
+
+/* For the routines: runs the statements that take write->batch into the table, and lists them. */
+extern List *target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts);
 
 #endif

@@ -1,0 +1,95 @@
+/* How a batch gets to another PostgreSQL server. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "dialect/postgresql.h"
+#include "dialect/stage.h"
+
+/* EXECUTE takes several statements, and refuses those that begin or end a transaction. */
+static Statement *
+confine(const char *sql)
+{
+	char *block = psprintf("BEGIN EXECUTE %s; END", quote_literal_cstr(sql));
+
+	return statement_make(psprintf("DO %s", quote_literal_cstr(block)), 0);
+}
+
+static bool
+can_copy_straight(const Write *write)
+{
+	for (int i = 0; i < list_length(write->columns); i++)
+		if (((Column *) list_nth(write->columns, i))->as_text)
+			return false;
+	return write->method == WRITE_INSERT && !write->may_match_twice && write->table->is_plain;
+}
+
+static Stage
+copy_straight(const Write *write)
+{
+	char *names = dialect_name_list(&postgresql_dialect, write->columns);
+	char *table = write->table->sql_name;
+	Stage stage = {.prepare = psprintf("SELECT %s FROM %s LIMIT 0", names, table),
+	               .destination =
+	                   psprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", table, names)};
+
+	for (int i = 0; i < list_length(write->columns); i++)
+		stage.types = lappend_oid(stage.types, ((Column *) list_nth(write->columns, i))->wire);
+	return stage;
+}
+
+static Stage
+stage_batch(const Write *write, int64 rows)
+{
+	Stage stage = {0};
+	List *items = NIL;
+	char *columns;
+	char *table;
+
+	if (can_copy_straight(write))
+		return copy_straight(write);
+	for (int i = 0; i < list_length(write->columns); i++)
+	{
+		const Column *column = list_nth(write->columns, i);
+
+		stage.types = lappend_oid(stage.types, column->wire);
+		items = lappend(items, psprintf("c%d %s", i + 1,
+		                                format_type_with_typemod(column->wire, column->typmod)));
+	}
+	stage.types = lappend_oid(stage.types, INT8OID);
+	columns = names_join(lappend(items, "n bigint"));
+	table = psprintf("pg_temp.%s", stage_name(columns));
+
+	/* Unlike TRUNCATE, emptying it at commit leaves no dead rows in the catalog. */
+	stage.prepare =
+	    psprintf("CREATE TEMPORARY TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS; "
+	             "DO $$BEGIN IF EXISTS (SELECT FROM %s) THEN TRUNCATE %s; END IF; END$$",
+	             table, columns, table, table);
+	stage.destination = psprintf("COPY %s FROM STDIN (FORMAT binary)", table);
+
+	/* The planner takes a table without statistics for ten pages or more. */
+	stage.batch = psprintf("(SELECT * FROM %s LIMIT " INT64_FORMAT ") AS b", table, rows);
+	return stage;
+}
+
+const StageDialect postgresql_stage_dialect = {
+    /* A commit that the target could still forget must not move a checkpoint that is kept here. */
+    .begin = "BEGIN ISOLATION LEVEL READ COMMITTED; "
+             "SELECT pg_catalog.set_config(name, wanted, true) FROM (VALUES "
+             "  ('jit', 'off', pg_catalog.current_setting('jit') = 'on'), "
+             "  ('synchronous_commit', 'local', "
+             "    pg_catalog.current_setting('synchronous_commit') = 'off'), "
+             "  ('work_mem', '32MB', pg_catalog.pg_size_bytes("
+             "    pg_catalog.current_setting('work_mem')) < 32 * 1024 * 1024)"
+             ") AS settings (name, wanted, needed) WHERE needed; "
+             "SAVEPOINT tidemark",
+    .save = "RELEASE tidemark; SAVEPOINT tidemark",
+    .undo = "ROLLBACK TO tidemark; SELECT 1",
+    .commit = "COMMIT",
+    .parameter = "$",
+    .checkpoint_columns = "checkpoint_key text NOT NULL, target_table text NOT NULL, "
+                          "generation bigint NOT NULL, watermark text, state text",
+    .confine = confine,
+    .stage = stage_batch,
+};

@@ -1,0 +1,134 @@
+/* Creates a table on SQL Server. docs/types.md lists the same types. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+
+#include "dialect/sqlserver_write.h"
+
+#define MAX_NAME_CHARACTERS 128
+#define MAX_NVARCHAR_UNITS 4000
+#define MAX_KEY_BYTES 900
+#define MAX_DECIMAL_DIGITS 38
+
+char *
+sqlserver_column_name(const char *name, bool fold pg_attribute_unused())
+{
+	return pnstrdup(name, pg_mbcharcliplen(name, (int) strlen(name), MAX_NAME_CHARACTERS));
+}
+
+static char *
+decimal_type(int32 typmod)
+{
+	/* Precision is in the high half, and the scale, with its sign, in the low 11 bits. */
+	int precision = (typmod - VARHDRSZ) >> 16;
+	int scale = (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+	int whole = Max(precision - scale, 0);
+
+	scale = Max(scale, 0);
+	if (typmod < 0 || whole + scale > MAX_DECIMAL_DIGITS)
+		return psprintf("decimal(38, %d)", typmod < 0 ? 10 : Min(scale, 10));
+	return psprintf("decimal(%d, %d)", whole + scale, scale);
+}
+
+/* One character may take two units. A key must tell apart what PostgreSQL does. */
+static char *
+text_type(const Column *column, bool indexed)
+{
+	bool bounded = column->typmod >= 0 && (column->wire == VARCHAROID || column->wire == BPCHAROID);
+	int units = bounded ? 2 * (column->typmod - VARHDRSZ) : PG_INT32_MAX;
+
+	if (indexed)
+		return psprintf("nvarchar(%d) COLLATE " BINARY_COLLATION, Min(units, MAX_KEY_BYTES / 2));
+	return units > MAX_NVARCHAR_UNITS ? "nvarchar(max)" : psprintf("nvarchar(%d)", units);
+}
+
+static char *
+type_from_postgresql(const Column *column, bool indexed)
+{
+	int digits = column->typmod < 0 ? 6 : column->typmod;
+
+	switch (column->wire)
+	{
+		case BOOLOID:
+			return "bit";
+		case INT2OID:
+			return "smallint";
+		case INT4OID:
+			return "int";
+		case INT8OID:
+		case OIDOID:
+			return "bigint";
+		case FLOAT4OID:
+			return "real";
+		case FLOAT8OID:
+			return "float";
+		case NUMERICOID:
+			return decimal_type(column->typmod);
+		case MONEYOID:
+			return "decimal(23, 4)";
+		case DATEOID:
+			return "date";
+		case TIMEOID:
+			return psprintf("time(%d)", digits);
+		case TIMESTAMPOID:
+			return psprintf("datetime2(%d)", digits);
+		case TIMESTAMPTZOID:
+			return psprintf("datetimeoffset(%d)", digits);
+		case UUIDOID:
+			return "uniqueidentifier";
+		case BYTEAOID:
+			return indexed ? psprintf("varbinary(%d)", MAX_KEY_BYTES) : "varbinary(max)";
+		default:
+			return text_type(column, indexed);
+	}
+}
+
+static char *
+own_type(const Column *column, bool indexed)
+{
+	char *type = column->type;
+
+	if (column->mark.kind == MARK_ROWVERSION)
+		return "binary(8)";
+
+	/* A CLR type of the source's own is not installed on the target. */
+	if (column->wire == BYTEAOID && !strstr(type, "binary") && !is_type(column, "image"))
+		type = "varbinary(max)";
+	if (indexed && strstr(type, "(max)"))
+		type = psprintf("%.*s(%d)", (int) strcspn(type, "("), type,
+		                type[0] == 'n' ? MAX_KEY_BYTES / 2 : MAX_KEY_BYTES);
+	return column->collation ? psprintf("%s COLLATE %s", type, column->collation) : type;
+}
+
+List *
+sqlserver_create_table(const NewTable *table, const Table *types pg_attribute_unused())
+{
+	const Dialect *dialect = &sqlserver_dialect;
+	char *name = dialect_qualify(dialect, table->name->database.text, table->name->schema.text,
+	                             table->name->table.text);
+	List *items = NIL;
+	List *statements;
+	bool nullable_key = false;
+
+	for (int i = 0; i < list_length(table->columns); i++)
+	{
+		const Column *column = list_nth(table->columns, i);
+		bool in_key = list_member_ptr(table->key, column);
+		bool indexed = in_key || list_member_ptr(table->lookup, column);
+
+		items = lappend(items, psprintf("%s %s %s", dialect->quote(column->name),
+		                                table->same_dialect ? own_type(column, indexed)
+		                                                    : type_from_postgresql(column, indexed),
+		                                in_key && !column->nullable ? "NOT NULL" : "NULL"));
+		nullable_key |= in_key && column->nullable;
+	}
+	if (table->key)
+		items = lappend(items, psprintf("%s (%s)", nullable_key ? "UNIQUE" : "PRIMARY KEY",
+		                                dialect_name_list(dialect, table->key)));
+	statements = list_make1(psprintf("CREATE TABLE %s (%s)", name, names_join(items)));
+	if (table->lookup)
+		statements = lappend(statements, psprintf("CREATE INDEX tidemark_position ON %s (%s)", name,
+		                                          dialect_name_list(dialect, table->lookup)));
+	return statements;
+}

@@ -1,0 +1,322 @@
+/*
+ * A value on its way into SQL Server. It is staged in a column that holds anything, and cast there.
+ * SQL Server's casts round, cut and pad without a word, so what they would change is refused first.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/datetime.h"
+#include "utils/fmgroids.h"
+#include "utils/numeric.h"
+#include "utils/uuid.h"
+
+#include "dialect/sqlserver_write.h"
+#include "rows/value.h"
+
+/* Follows each staged text, whose trailing spaces FreeTDS 1.4 and later would cut. */
+#define TEXT_END '.'
+
+#define MAX_VARIANT_UNITS 4000
+#define DATETIME_TICKS_PER_SECOND 300
+
+/* n of varchar(n) and the like; 0 if there is none. */
+static int
+declared_length(const Column *column)
+{
+	const char *size = strchr(column->type, '(');
+
+	return size ? (int) strtol(size + 1, NULL, 10) : 0;
+}
+
+static bool
+is_spatial(const Column *column)
+{
+	return is_type(column, "geometry") || is_type(column, "geography");
+}
+
+static bool
+has_code_page(const Column *column)
+{
+	return is_type(column, "varchar") || is_type(column, "char") || is_type(column, "text");
+}
+
+void
+sqlserver_pair_columns(Column *from, Column *to, bool same_dialect)
+{
+	bool both_text = type_is_string(from->wire) && type_is_string(to->wire);
+	bool exceeds_wire = from->loses_digit || is_type(from, "datetimeoffset");
+
+	from->verbatim = to->verbatim =
+	    same_dialect && (both_text || (exceeds_wire && is_type(to, from->bare_type) &&
+	                                   to->mark.digits >= from->mark.digits));
+
+	/* A tick is taken with three digits or with six, and add_moment() checks for either. */
+	if (is_type(to, "datetime"))
+		to->typmod = -1;
+
+	if (same_dialect)
+		to->source_collation = from->collation;
+	else if (is_type(from, "citext"))
+		to->source_collation = to->collation;
+	else if (from->wire == BPCHAROID)
+		to->source_collation = BINARY_COLLATION;
+}
+
+Oid
+sqlserver_staged_type(const Column *column)
+{
+	switch (column->wire)
+	{
+		case BOOLOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case BYTEAOID:
+			return column->wire;
+		default:
+			return TEXTOID;
+	}
+}
+
+static void
+refuse(const Column *column, int code, const char *fault)
+{
+	ereport(ERROR, (errcode(code), errmsg("the value %s type %s", fault, column->type),
+	                err_generic_string(PG_DIAG_COLUMN_NAME, column->name),
+	                errhint("Change the target column's type, or convert the value in "
+	                        "source_query.")));
+}
+
+static Datum
+decode(const Column *column, Field field, Oid receive)
+{
+	StringInfoData buffer = {.data = (char *) field.data, .len = field.length};
+	FmgrInfo function;
+	Datum value;
+
+	fmgr_info(receive, &function);
+	value = ReceiveFunctionCall(&function, &buffer, InvalidOid, -1);
+	if (buffer.cursor != buffer.len)
+		refuse(column, ERRCODE_INVALID_BINARY_REPRESENTATION, "is too long for");
+	return value;
+}
+
+static void
+add_string(StringInfo row, const char *text)
+{
+	row_add(row, (Field){text, (int) strlen(text)});
+}
+
+/* Counts UTF-16 units, of which no code page takes fewer bytes. */
+static int
+count_units(Field text)
+{
+	int units = 0;
+
+	for (int i = 0; i < text.length; i++)
+	{
+		unsigned char byte = (unsigned char) text.data[i];
+
+		units += ((byte & 0xC0) != 0x80) + (byte >= 0xF0);
+	}
+	return units;
+}
+
+static void
+add_text(StringInfo row, const Column *column, Field text)
+{
+	int room = is_type(column, "sql_variant") ? MAX_VARIANT_UNITS : declared_length(column);
+
+	while (column->wire == BPCHAROID && text.length > 0 && text.data[text.length - 1] == ' ')
+		text.length--;
+	if (room > 0 && text.length > room && count_units(text) > room)
+		refuse(column, ERRCODE_STRING_DATA_RIGHT_TRUNCATION, "is too long for");
+	if (is_spatial(column) && (text.length < 5 || memcmp(text.data, "SRID=", 5) != 0 ||
+	                           !memchr(text.data, ';', text.length)))
+		refuse(column, ERRCODE_INVALID_TEXT_REPRESENTATION, "must start like SRID=4326; for");
+	pq_sendint32(row, text.length + 1);
+	appendBinaryStringInfoNT(row, text.data, text.length);
+	appendStringInfoChar(row, TEXT_END);
+}
+
+static void
+check_bytes(const Column *column, Field bytes)
+{
+	int room = declared_length(column);
+
+	if (room > 0 && bytes.length > room)
+		refuse(column, ERRCODE_STRING_DATA_RIGHT_TRUNCATION, "is too long for");
+	if (bytes.length < room && is_type(column, "binary"))
+		refuse(column, ERRCODE_STRING_DATA_LENGTH_MISMATCH, "would be padded with zeros in");
+}
+
+static void
+require_in_range(const Column *column, bool in_range)
+{
+	if (!in_range)
+		refuse(column, ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE, "is out of range for");
+}
+
+static int
+compare_with(Datum number, const char *limit)
+{
+	return DatumGetInt32(DirectFunctionCall2(
+	    numeric_cmp, number,
+	    DirectFunctionCall3(numeric_in, CStringGetDatum(limit), InvalidOid, Int32GetDatum(-1))));
+}
+
+static void
+add_decimal(StringInfo row, const Column *column, Datum number)
+{
+	require_in_range(column, !numeric_is_nan(DatumGetNumeric(number)) &&
+	                             !numeric_is_inf(DatumGetNumeric(number)));
+	if (is_type(column, "money") || is_type(column, "smallmoney"))
+		require_in_range(column, compare_with(number, column->mark.lowest) >= 0 &&
+		                             compare_with(number, column->mark.highest) <= 0);
+	add_string(row, DatumGetCString(DirectFunctionCall1(numeric_out, number)));
+}
+
+static char *
+day_text(const Column *column, int64 day)
+{
+	bool small = is_type(column, "smalldatetime");
+	int first = small ? date2j(1900, 1, 1) : date2j(is_type(column, "datetime") ? 1753 : 1, 1, 1);
+	int last = small ? date2j(2079, 6, 6) : date2j(9999, 12, 31);
+	int year, month, day_of_month;
+
+	day += POSTGRES_EPOCH_JDATE;
+	if (day < first || day > last)
+		refuse(column, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is out of range for");
+	j2date((int) day, &year, &month, &day_of_month);
+	return psprintf("%04d-%02d-%02d", year, month, day_of_month);
+}
+
+/* The milliseconds by which SQL Server shows a tick of 1/300 s. */
+static int
+tick_milliseconds(const Column *column, int microseconds)
+{
+	double tick = rint((double) microseconds * DATETIME_TICKS_PER_SECOND / USECS_PER_SEC);
+	int milliseconds = (int) rint(tick * 1000 / DATETIME_TICKS_PER_SECOND);
+
+	if (microseconds != milliseconds * 1000 &&
+	    fabs(microseconds - tick * USECS_PER_SEC / DATETIME_TICKS_PER_SECOND) >= 1)
+		refuse(column, ERRCODE_DATA_EXCEPTION, "would be rounded to 1/300 s in");
+	if (milliseconds == 1000)
+		refuse(column, ERRCODE_DATA_EXCEPTION, "would be rounded to 1/300 s in");
+	return milliseconds;
+}
+
+static char *
+time_text(const Column *column, int64 time)
+{
+	int seconds = (int) (time / USECS_PER_SEC);
+	int fraction = (int) (time % USECS_PER_SEC);
+	bool in_ticks = is_type(column, "datetime") || is_type(column, "smalldatetime");
+
+	if (time >= USECS_PER_DAY)
+		refuse(column, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "is out of range for");
+	if (time % USECS_PER_MINUTE != 0 && is_type(column, "smalldatetime"))
+		refuse(column, ERRCODE_DATA_EXCEPTION, "would be rounded to a minute in");
+	return psprintf("%02d:%02d:%02d.%0*d", seconds / SECS_PER_HOUR,
+	                seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE,
+	                in_ticks ? 3 : 6, in_ticks ? tick_milliseconds(column, fraction) : fraction);
+}
+
+/* With the T, no language or DATEFORMAT reads it another way. */
+static void
+add_moment(StringInfo row, const Column *column, Timestamp moment)
+{
+	int64 time = moment % USECS_PER_DAY;
+	char *day = day_text(column, moment / USECS_PER_DAY - (time < 0));
+
+	add_string(row, psprintf("%sT%s%s", day, time_text(column, time + (time < 0) * USECS_PER_DAY),
+	                         column->wire == TIMESTAMPTZOID ? "+00:00" : ""));
+}
+
+/* For the types that are staged as they are. */
+static void
+check_native(const Column *column, Field field)
+{
+	if (column->wire == BYTEAOID)
+		check_bytes(column, field);
+	else if (column->wire == FLOAT4OID)
+		require_in_range(column, isfinite(DatumGetFloat4(decode(column, field, F_FLOAT4RECV))));
+	else if (column->wire == FLOAT8OID)
+		require_in_range(column, isfinite(DatumGetFloat8(decode(column, field, F_FLOAT8RECV))));
+	else if (column->wire == INT2OID && is_type(column, "tinyint"))
+		require_in_range(column, DatumGetUInt16(decode(column, field, F_INT2RECV)) <= PG_UINT8_MAX);
+}
+
+void
+sqlserver_add_field(StringInfo row, const Column *column, Field field)
+{
+	if (type_is_string(column->wire))
+		add_text(row, column, field);
+	else if (column->verbatim || sqlserver_staged_type(column) != TEXTOID)
+	{
+		check_native(column, field);
+		row_add(row, field);
+	}
+	else if (column->wire == NUMERICOID)
+		add_decimal(row, column, decode(column, field, F_NUMERIC_RECV));
+	else if (column->wire == UUIDOID)
+		add_string(row, DatumGetCString(
+		                    DirectFunctionCall1(uuid_out, decode(column, field, F_UUID_RECV))));
+	else if (column->wire == DATEOID)
+		add_string(row, day_text(column, DatumGetDateADT(decode(column, field, F_DATE_RECV))));
+	else if (column->wire == TIMEOID)
+		add_string(row, time_text(column, DatumGetTimeADT(decode(column, field, F_TIME_RECV))));
+	else
+		add_moment(row, column, DatumGetTimestamp(decode(column, field, F_TIMESTAMP_RECV)));
+}
+
+static char *
+unstage_text(const Column *column, const char *text)
+{
+	if (is_spatial(column))
+		return psprintf("CASE WHEN %2$s IS NOT NULL THEN %1$s::STGeomFromText("
+		                "SUBSTRING(%2$s, CHARINDEX(N';', %2$s) + 1, LEN(%2$s)), "
+		                "CAST(SUBSTRING(%2$s, 6, CHARINDEX(N';', %2$s) - 6) AS int)) END",
+		                column->bare_type, text);
+	if (column->as_text)
+		return psprintf("CAST(CAST(%s AS nvarchar(4000)) AS %s)", text, column->bare_type);
+
+	/* The style keeps white space. */
+	if (is_type(column, "xml"))
+		return psprintf("CONVERT(xml, %s, 1)", text);
+	return psprintf("CAST(%s COLLATE %s AS %s)", text, column->collation,
+	                is_type(column, "text")    ? "varchar(max)"
+	                : is_type(column, "ntext") ? "nvarchar(max)"
+	                                           : column->type);
+}
+
+char *
+sqlserver_unstage(const Column *column, const char *staged)
+{
+	if (type_is_string(column->wire))
+		return unstage_text(column, psprintf("LEFT(%1$s, LEN(%1$s) - 1)", staged));
+	if (column->wire == BYTEAOID && declared_length(column) == 0)
+		return pstrdup(staged);
+	return psprintf("CAST(%s AS %s)", staged, column->type);
+}
+
+char *
+sqlserver_misfit(const Column *column, const char *staged)
+{
+	int room = declared_length(column);
+	char *narrow;
+
+	if (!has_code_page(column))
+		return NULL;
+	narrow = psprintf("CAST(%s COLLATE %s AS varchar(max))", staged, column->collation);
+	return psprintf("%s COLLATE " BINARY_COLLATION " <> CAST(%s AS nvarchar(max)) "
+	                "COLLATE " BINARY_COLLATION "%s",
+	                staged, narrow,
+	                room > 0 ? psprintf(" OR DATALENGTH(%s) - 1 > %d", narrow, room) : "");
+}

@@ -1,0 +1,46 @@
+/* The part of a dialect that a target on another server needs, beyond that of a local one. */
+#ifndef TIDEMARK_STAGE_H
+#define TIDEMARK_STAGE_H
+
+#include "dialect/dialect.h"
+#include "rows/row.h"
+
+/* How one batch gets to the server. */
+typedef struct Stage
+{
+	char *prepare;     /* SQL that leaves the destination ready and empty */
+	char *destination; /* as Session.load takes it */
+	List *types;       /* of the staged fields; the last is the row's number */
+
+	/*
+	 * What Write.batch is to be. NULL if the rows go as they are into the table itself: then
+	 * prepare returns the table's columns, and no row.
+	 */
+	char *batch;
+} Stage;
+
+typedef struct StageDialect
+{
+	const char *begin;
+	const char *save;
+	const char *undo; /* back to the last save; returns 0 if the whole transaction is gone */
+	const char *commit;
+	const char *parameter;          /* what precedes a parameter's number */
+	const char *checkpoint_columns; /* of tidemark_checkpoint, which later versions must read */
+
+	/* Wraps a user's SQL, so that it leaves the transaction as it found it, or fails. */
+	Statement *(*confine)(const char *sql);
+
+	Stage (*stage)(const Write *write, int64 rows);
+
+	/* Optional. Appends a value that is not NULL, or raises if the column cannot hold it. */
+	void (*add_field)(StringInfo row, const Column *column, Field field);
+} StageDialect;
+
+extern const StageDialect postgresql_stage_dialect;
+extern const StageDialect sqlserver_stage_dialect;
+
+/* A session keeps a staging table for each list of columns, and names it after them. */
+extern char *stage_name(const char *columns);
+
+#endif

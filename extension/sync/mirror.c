@@ -1,0 +1,137 @@
+/*
+ * A batch for a remote target commits twice: there with the checkpoint, then here with its mirror
+ * in sync_checkpoint. A crash between the two leaves the mirror behind, so the target's row counts.
+ * Ours counts only where it is known to be the later one, and the next commit then carries it over.
+ */
+#include "postgres.h"
+
+#include "sync/mirror.h"
+#include "target/remote.h"
+
+static bool
+same_text(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) == 0;
+}
+
+static bool
+is_about_this_target(const Sync *sync, const Checkpoint *checkpoint)
+{
+	const Shape *table = sync->target->shape;
+
+	return table && same_text(checkpoint->target.connection, job_text(sync->job, "target")) &&
+	       same_text(checkpoint->target.schema, table->schema) &&
+	       same_text(checkpoint->target.table, table->name);
+}
+
+static bool
+ours_is_later(const Sync *sync, const Checkpoint *ours, const Checkpoint *theirs)
+{
+	/* set_checkpoint and reset_checkpoint leave just their mark, which all later states carry. */
+	if (ours->edit && !ours->source.database)
+		return !same_text(ours->edit, theirs->edit);
+
+	/* The job has run with checkpoint_in => 'local' since. */
+	return !ours->is_mirror && is_about_this_target(sync, ours) &&
+	       ours->row.generation > theirs->row.generation;
+}
+
+static void
+note_difference(Sync *sync, const Checkpoint *ours, const Checkpoint *theirs)
+{
+	const char *key = sync->job->checkpoint_key;
+	int64 lead = theirs->row.generation - ours->row.generation;
+
+	if (lead > 1)
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("checkpoint \"%s\" goes on from where the target has it, which is "
+		                   "further than this job took it",
+		                   key),
+		          psprintf("Another installation or an earlier job has loaded %s under that key. "
+		                   "To start again, call tidemark.reset_checkpoint('%s').",
+		                   sync->target->shape->label, key));
+	else if (lead < 0 && ours->is_mirror && is_about_this_target(sync, ours))
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("the target has gone back in time, and checkpoint \"%s\" with it", key),
+		          theirs->row.generation > 0
+		              ? "It was restored or failed over. The rows that it lost are loaded again."
+		              : "Its row in tidemark_checkpoint is gone, so the job goes on from its own "
+		                "copy. If the table lost rows too, call tidemark.reset_checkpoint.");
+}
+
+/* The run's record must count a batch whose commit got no answer, once it is known to be there. */
+static void
+settle_doubt(Run *run, const CheckpointRow *held)
+{
+	if (run->generation_in_doubt != 0 && run->generation_in_doubt == held->generation)
+		run->counts = run->counts_in_doubt;
+	run->generation_in_doubt = 0;
+}
+
+static Checkpoint *
+decode(const Sync *sync, CheckpointRow row)
+{
+	row.owner = sync->job->owner;
+	return checkpoint_decode(row);
+}
+
+void
+mirror_load(Sync *sync)
+{
+	Target *target = sync->target;
+	Checkpoint *ours = decode(sync, checkpoint_row_fetch(sync->job->checkpoint_key));
+	Checkpoint *theirs;
+	bool ours_counts;
+	int64 generation;
+
+	sync->checkpoint = ours;
+	sync->target_may_lead = target->session->connection != NULL;
+	if (!target->checkpoint_key)
+		return;
+
+	theirs = decode(sync, remote_checkpoint_fetch(target));
+	settle_doubt(sync->run, &theirs->row);
+	ours_counts = ours_is_later(sync, ours, theirs);
+	if (!ours_counts)
+		note_difference(sync, ours, theirs);
+	ours_counts |= theirs->row.generation == 0;
+	sync->checkpoint = ours_counts ? ours : theirs;
+	sync->target_may_lead = ours_counts && ours->has_rows;
+	sync->mirror_is_stale = ours->row.generation != theirs->row.generation ||
+	                        strcmp(ours->row.state, theirs->row.state) != 0;
+
+	/* Neither side's generation ever falls. No state is empty, so this one gets written. */
+	generation = Max(ours->row.generation, theirs->row.generation);
+	if (ours_counts || generation > theirs->row.generation)
+		sync->checkpoint->row.state = "";
+	sync->checkpoint->row.generation = generation;
+}
+
+void
+mirror_store(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	Run *run = sync->run;
+	CheckpointRow row;
+	bool changed;
+
+	checkpoint->is_mirror = sync->target->checkpoint_key != NULL;
+	row = checkpoint_encode(checkpoint, &sync->policy);
+	row.assumption = sync_assumption(sync);
+
+	/* A quiet poll writes nothing. Rows always raise the generation, which followers watch. */
+	changed = sync->had_rows || strcmp(row.state, checkpoint->row.state) != 0;
+
+	/* Ours first, so that little is left to fail once the target has committed. */
+	if (changed || sync->mirror_is_stale)
+	{
+		/* Storing raises the generation, and a mirror that only catches up keeps the target's. */
+		row.generation -= !changed;
+		checkpoint_row_store(&row);
+	}
+	run->counts_in_doubt = run->counts;
+	run->generation_in_doubt = changed ? row.generation : 0;
+	target_commit(sync->target, changed && checkpoint->is_mirror ? &row : NULL);
+	checkpoint->row.generation = row.generation;
+	sync->mirror_is_stale = false;
+}

@@ -1,0 +1,281 @@
+/*
+ * A table on another server. A batch is bulk-loaded into a staging table, and the dialect's
+ * statements take it from there. Its transaction there is
+ *
+ *     begin, lock the checkpoint | before_sql | save, write | save, write .. | checkpoint, commit
+ *
+ * A write that fails is undone by the next call, as far as its save. But SQL Server answers some
+ * errors, such as a trigger's, by rolling back everything. So a journal keeps what the transaction
+ * has done, to do it again. It takes in rows only once a write has failed, which spares good
+ * batches the copy; a transaction that has lost rows which the journal lacks can never commit.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "target/remote.h"
+
+/* A statement, or else a load. */
+typedef struct Entry
+{
+	Statement *statement;
+	char *destination;
+	List *types;
+	Batch *rows;
+} Entry;
+
+typedef struct Transaction
+{
+	bool open;
+	bool write_failed;  /* and has yet to be undone */
+	bool journals_rows; /* some write has failed */
+	bool journal_lacks_rows;
+	bool spoiled;
+	List *journal;
+} Transaction;
+
+typedef struct RemoteTarget
+{
+	Target target;
+	const StageDialect *staging;
+	Transaction transaction;
+	MemoryContext memory; /* of the journal */
+} RemoteTarget;
+
+static bool
+next_chunk(void *rows, Chunk *chunk)
+{
+	return spool_next(rows, chunk);
+}
+
+static int64
+load(Session *session, const char *destination, const List *types, Batch *rows)
+{
+	spool_rewind(rows->rows);
+	return session->routines->load(session, destination, types, next_chunk, rows->rows);
+}
+
+static void
+begin(RemoteTarget *remote)
+{
+	Target *target = &remote->target;
+	bool has_checkpoint = target->checkpoint_key && target->shape;
+
+	if (has_checkpoint)
+		remote_checkpoint_provide(target);
+	session_command(target->session, remote->staging->begin);
+	remote->transaction.open = true;
+	if (has_checkpoint)
+		remote_checkpoint_lock(target);
+}
+
+static void
+redo(RemoteTarget *remote)
+{
+	Session *session = remote->target.session;
+
+	begin(remote);
+	for (int i = 0; i < list_length(remote->transaction.journal); i++)
+	{
+		const Entry *entry = list_nth(remote->transaction.journal, i);
+
+		if (entry->statement)
+			(void) session_fetch(session, entry->statement);
+		else
+			(void) load(session, entry->destination, entry->types, entry->rows);
+	}
+}
+
+/*
+ * Undoes a write that failed, and begins a transaction if one is wanted. As everywhere here, the
+ * transaction counts as spoiled until a step that cannot be undone has succeeded.
+ */
+static void
+make_ready(RemoteTarget *remote, bool to_write)
+{
+	Transaction *transaction = &remote->transaction;
+	bool spoiled = transaction->spoiled;
+
+	transaction->spoiled = true;
+	if (transaction->write_failed)
+	{
+		Table *left = session_query(remote->target.session, remote->staging->undo, 0);
+
+		transaction->write_failed = false;
+		transaction->journals_rows = true;
+		if (left->nrows != 1 || table_int(left, 0, 0) == 0)
+		{
+			spoiled |= transaction->journal_lacks_rows;
+			redo(remote);
+		}
+	}
+	else if (to_write && !transaction->open)
+		begin(remote);
+	transaction->spoiled = spoiled;
+}
+
+static Table *
+run_or_spoil(RemoteTarget *remote, const Statement *statement)
+{
+	Transaction *transaction = &remote->transaction;
+	bool spoiled = transaction->spoiled;
+	Table *result;
+
+	transaction->spoiled = transaction->open;
+	result = session_fetch(remote->target.session, statement);
+	transaction->spoiled = spoiled;
+	return result;
+}
+
+static void
+journal_statement(RemoteTarget *remote, const char *sql, const List *parameters)
+{
+	MemoryContext outer = MemoryContextSwitchTo(remote->memory);
+	Entry *entry = palloc0(sizeof(Entry));
+
+	entry->statement = statement_make(sql, 0);
+	for (int i = 0; i < list_length(parameters); i++)
+		statement_add(entry->statement, list_nth(parameters, i));
+	remote->transaction.journal = lappend(remote->transaction.journal, entry);
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+journal_write(RemoteTarget *remote, const Stage *stage, const Batch *rows, const List *steps)
+{
+	MemoryContext outer = MemoryContextSwitchTo(remote->memory);
+	Entry *entry = palloc(sizeof(Entry));
+
+	*entry = (Entry){NULL, pstrdup(stage->destination), list_copy(stage->types),
+	                 batch_slice(rows, 0, rows->count)};
+	journal_statement(remote, stage->prepare, NIL);
+	remote->transaction.journal = lappend(remote->transaction.journal, entry);
+	MemoryContextSwitchTo(outer);
+	for (int i = 0; i < list_length(steps); i++)
+		journal_statement(remote, ((WriteStep *) list_nth(steps, i))->sql, NIL);
+}
+
+static Batch *
+stage_rows(const StageDialect *staging, const List *columns, const Batch *batch)
+{
+	Batch *staged = batch_create(batch->nfields + 1);
+	Field *fields = palloc(sizeof(Field) * staged->nfields);
+	BatchScan scan = batch_scan(batch);
+	StringInfo row = makeStringInfo();
+	MemoryContext scratch =
+	    AllocSetContextCreate(CurrentMemoryContext, "tidemark staging", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+
+	while (batch_next(&scan))
+	{
+		resetStringInfo(row);
+		row_start(row, staged->nfields);
+		for (int i = 0; i < batch->nfields; i++)
+			if (staging->add_field && scan.fields[i].length >= 0)
+				staging->add_field(row, list_nth(columns, i), scan.fields[i]);
+			else
+				row_add(row, scan.fields[i]);
+		pq_sendint32(row, sizeof(int64));
+		pq_sendint64(row, staged->count + 1);
+		batch_add(staged, row->data, row_split(row->data, staged->nfields, fields), fields);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(scratch);
+	return staged;
+}
+
+/* Fields carry no type, so a column that changed since it was described would be misread. */
+static void
+require_unchanged(const List *columns, const List *found)
+{
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+		const ResultColumn *now = i < list_length(found) ? list_nth(found, i) : NULL;
+
+		if (!now || now->type != column->wire || now->typmod != column->typmod)
+			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			                errmsg("target column \"%s\" changed during the run", column->name),
+			                errhint("Run the job again.")));
+	}
+}
+
+static void
+remote_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
+{
+	RemoteTarget *remote = (RemoteTarget *) target;
+	Transaction *transaction = &remote->transaction;
+	Stage stage = remote->staging->stage(write, batch->count);
+	Batch *rows = stage.batch ? stage_rows(remote->staging, write->columns, batch) : batch;
+	List *steps = NIL;
+	int64 loaded;
+
+	make_ready(remote, true);
+	(void) run_or_spoil(
+	    remote, statement_make(psprintf("%s; %s", remote->staging->save, stage.prepare), 0));
+	transaction->write_failed = true;
+	if (!stage.batch)
+		require_unchanged(write->columns, target->session->columns);
+	loaded = load(target->session, stage.destination, stage.types, rows);
+	write->batch = stage.batch;
+	if (stage.batch)
+		steps = target_run_steps(target, write, batch->count, counts);
+	else
+		counts->inserted += loaded;
+
+	if (transaction->journals_rows)
+		journal_write(remote, &stage, rows, steps);
+	else
+		transaction->journal_lacks_rows = true;
+	transaction->write_failed = false;
+}
+
+static Table *
+remote_run(Target *target, const Statement *statement, bool changes)
+{
+	RemoteTarget *remote = (RemoteTarget *) target;
+	Table *result;
+
+	make_ready(remote, changes);
+	result = run_or_spoil(remote, statement);
+	if (changes)
+		journal_statement(remote, statement->sql.data, statement->parameters);
+	return result;
+}
+
+static void
+remote_commit(Target *target, const CheckpointRow *row)
+{
+	RemoteTarget *remote = (RemoteTarget *) target;
+
+	make_ready(remote, row != NULL);
+	if (remote->transaction.spoiled)
+		ereport(ERROR,
+		        (errcode(ERRCODE_TRANSACTION_ROLLBACK),
+		         errmsg("an error on the target rolled back other rows of its transaction"),
+		         errdetail("Nothing of that transaction was committed, and the checkpoint has not "
+		                   "moved."),
+		         errhint("Set on_bad_row to fail, to see the row that is to blame.")));
+	if (!remote->transaction.open)
+		return;
+	remote->transaction.spoiled = true;
+	if (row)
+		remote_checkpoint_store(target, row);
+	session_command(target->session, remote->staging->commit);
+	remote->transaction = (Transaction){0};
+	MemoryContextReset(remote->memory);
+}
+
+Target *
+remote_target_create(const Dialect *dialect)
+{
+	static const TargetRoutines routines = {remote_write, remote_run, remote_commit};
+	RemoteTarget *remote = palloc0(sizeof(RemoteTarget));
+
+	remote->target.routines = &routines;
+	remote->staging = dialect->write->staging;
+	remote->memory =
+	    AllocSetContextCreate(CurrentMemoryContext, "tidemark journal", ALLOCSET_SMALL_SIZES);
+	return &remote->target;
+}

@@ -1,0 +1,169 @@
+/*
+ * The table tidemark_checkpoint, in the target table's schema. Its statements are the same on every
+ * server. A row belongs to a key and a table, since unrelated installations may use the same key.
+ * Only the generation and the state are read back; the watermark is there for people.
+ */
+#include "postgres.h"
+
+#include "base/xact.h"
+#include "target/remote.h"
+
+#define TABLE_NAME "tidemark_checkpoint"
+
+static char *
+table_name(const Target *target)
+{
+	return dialect_qualify(target->dialect, target->shape->database, target->shape->schema,
+	                       TABLE_NAME);
+}
+
+static bool
+table_exists(Target *target)
+{
+	const Shape *shape = target->shape;
+	TableName name = {
+	    TABLE_NAME, {shape->database, true}, {shape->schema, true}, {TABLE_NAME, true}};
+	Table *found = session_fetch(target->session, target->dialect->find_table(&name));
+
+	for (int row = 0; row < found->nrows; row++)
+		if (strcmp(table_text(found, row, FOUND_SCHEMA), shape->schema) == 0)
+			return true;
+	return false;
+}
+
+/* The key and the table are its first two parameters. */
+static Statement *
+about_row(const Target *target, const char *start)
+{
+	return statement_make(psprintf("%1$s WHERE checkpoint_key = %2$s1 AND target_table = %2$s2",
+	                               start, target->dialect->write->staging->parameter),
+	                      2, target->checkpoint_key, target->shape->name);
+}
+
+static void
+explain(void *argument)
+{
+	const Target *target = argument;
+
+	errcontext("using %s." TABLE_NAME " on the target", target->shape->schema);
+	if (geterrcode() == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		errhint("The connection must be able to create that table, or to read and write it. "
+		        "Otherwise set checkpoint_in to local.");
+}
+
+static Table *
+run(Target *target, const Statement *statement)
+{
+	ErrorContextCallback context = {error_context_stack, explain, target};
+	Table *result;
+
+	error_context_stack = &context;
+	result = session_fetch(target->session, statement);
+	error_context_stack = context.previous;
+	return result;
+}
+
+CheckpointRow
+remote_checkpoint_fetch(Target *target)
+{
+	CheckpointRow row = {.key = target->checkpoint_key};
+	Table *found;
+
+	if (!target->shape || !table_exists(target))
+		return row;
+	found =
+	    run(target,
+	        about_row(target, psprintf("SELECT generation, state FROM %s", table_name(target))));
+	target->holds_row = found->nrows > 0;
+	if (target->holds_row)
+	{
+		row.generation = target->generation = table_int(found, 0, 0);
+		row.state = table_text(found, 0, 1);
+	}
+	return row;
+}
+
+static void
+create_table(void *argument)
+{
+	Target *target = argument;
+
+	(void) run(
+	    target,
+	    statement_make(psprintf("CREATE TABLE %s (%s, PRIMARY KEY (checkpoint_key, target_table))",
+	                            table_name(target),
+	                            target->dialect->write->staging->checkpoint_columns),
+	                   0));
+}
+
+static void
+insert_row(void *argument)
+{
+	Target *target = argument;
+
+	(void) run(target, statement_make(
+	                       psprintf("INSERT INTO %1$s (checkpoint_key, target_table, generation) "
+	                                "VALUES (%2$s1, %2$s2, 0)",
+	                                table_name(target), target->dialect->write->staging->parameter),
+	                       2, target->checkpoint_key, target->shape->name));
+}
+
+/* Another job may be making the table just now, and another installation the row. */
+void
+remote_checkpoint_provide(Target *target)
+{
+	ErrorData *error;
+
+	if (target->holds_row)
+		return;
+	if (!table_exists(target) && (error = xact_try(create_table, target)) &&
+	    (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION ||
+	     !table_exists(target)))
+		ReThrowError(error);
+	if ((error = xact_try(insert_row, target)) && error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
+		ReThrowError(error);
+	target->holds_row = true;
+}
+
+/* A retry fetches the row again, and goes on from where the other writer has left it. */
+static void
+compare_and_set(Target *target, Statement *update)
+{
+	appendStringInfo(&update->sql, " AND generation = " INT64_FORMAT, target->generation);
+	if (run(target, update)->affected != 1)
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		                errmsg("checkpoint \"%s\" of %s was moved on the target during the run",
+		                       target->checkpoint_key, target->shape->label),
+		                errdetail("Another installation runs the same job, or a commit that seemed "
+		                          "lost has arrived. This batch was not applied."),
+		                errhint("Run the job from one installation only.")));
+}
+
+void
+remote_checkpoint_lock(Target *target)
+{
+	compare_and_set(target, about_row(target, psprintf("UPDATE %s SET generation = generation",
+	                                                   table_name(target))));
+}
+
+void
+remote_checkpoint_store(Target *target, const CheckpointRow *row)
+{
+	const char *parameter = target->dialect->write->staging->parameter;
+	Statement *update =
+	    about_row(target, psprintf("UPDATE %s SET generation = " INT64_FORMAT
+	                               ", watermark = %s3, state = %s4",
+	                               table_name(target), row->generation, parameter, parameter));
+
+	statement_add(update, row->watermark);
+	statement_add(update, row->state);
+	compare_and_set(target, update);
+	target->generation = row->generation;
+}
+
+void
+remote_checkpoint_forget(Target *target)
+{
+	if (table_exists(target))
+		(void) run(target, about_row(target, psprintf("DELETE FROM %s", table_name(target))));
+}
