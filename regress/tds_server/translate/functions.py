@@ -225,7 +225,10 @@ def _same_string(call: Invocation) -> Value:
 @function("left right", 2)
 def _left(call: Invocation) -> Value:
     value = _string(call, 0)
-    return _varying(f"{call.name}({value.text}, {call.as_type(1, INT)})", value)
+    count = call.as_type(1, INT)
+    if call.name == "left":  # in UTF-16 units, as LEN counts
+        return _varying(f"tds.fit({value.text}, 'UTF16', {count}, false, false)", value)
+    return _varying(f"right({value.text}, {count})", value)
 
 
 @function("substring", 3)
