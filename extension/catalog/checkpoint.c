@@ -41,6 +41,20 @@ checkpoint_row_store(CheckpointRow *row)
 	    row->watermark_time, row->held_by, row->held_since, row->assumption, row->state);
 }
 
+char *
+checkpoint_job_sharing_target(const char *key)
+{
+	Table *jobs = catalog_query(
+	    "SELECT j.name FROM tidemark.sync_checkpoint own, tidemark.sync_checkpoint other "
+	    "JOIN tidemark.sync_job j ON coalesce(j.checkpoint_key, j.name) = other.checkpoint_key "
+	    "WHERE own.checkpoint_key = $1 AND other.checkpoint_key <> $1 AND "
+	    "  (own.state->'target') - '{watermark,columns}'::text[] = "
+	    "    (other.state->'target') - '{watermark,columns}'::text[] ORDER BY 1 LIMIT 1",
+	    1, key);
+
+	return jobs->nrows > 0 ? table_text(jobs, 0, 0) : NULL;
+}
+
 Table *
 checkpoint_rows_writing(const char *key, const char *database, const List *tables)
 {

@@ -42,4 +42,7 @@ enum
 };
 extern Table *checkpoint_rows_writing(const char *key, const char *database, const List *tables);
 
+/* A job that has loaded the same table under another checkpoint, or NULL. */
+extern char *checkpoint_job_sharing_target(const char *key);
+
 #endif

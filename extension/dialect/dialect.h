@@ -66,7 +66,9 @@ typedef enum WriteMethod
 {
 	WRITE_INSERT,
 	WRITE_INSERT_MISSING, /* those rows that match none */
-	WRITE_UPSERT
+	WRITE_UPSERT,
+	WRITE_DELETE, /* the rows that match */
+	WRITE_END     /* sets their ended */
 } WriteMethod;
 
 /* One batch on its way into a table. */
@@ -79,13 +81,21 @@ typedef struct Write
 	const List *match;     /* the columns by which a row is found */
 	bool may_match_twice;  /* rows of the batch may share them; then the last one wins */
 	const char *batch;     /* a FROM item named b, with columns c1, c2, .. and the row's number n */
+
+	/* Columns that the batch does not have. With ended alone, an upsert also clears it. */
+	const Column *began;  /* with it an upsert keeps each version of a row */
+	const Column *ended;  /* NULL in a row that is current */
+	int64 now;            /* the value for both, in ticks */
+	const List *position; /* columns whose change alone makes no new version */
+	bool may_be_older;    /* by them, than the version that is current */
 } Write;
 
 typedef enum WriteEffect
 {
 	EFFECT_NONE,
 	EFFECT_INSERTS,
-	EFFECT_UPDATES
+	EFFECT_UPDATES,
+	EFFECT_DELETES
 } WriteEffect;
 
 /* Why a row cannot be written, where the server would not say so itself. */
@@ -122,7 +132,18 @@ typedef struct WriteDialect
 	/* Optional. One row for each column: the type to create it with. */
 	Statement *(*choose_types)(const List *columns);
 	List *(*create_table)(const NewTable *table, const Table *types);
+	char *(*column_type)(const NewTable *table, const Table *types, int index);
+	const char *instant_type;
+	const char *check_now; /* Optional. Has a statement check deferred constraints too. */
+
+	/* For an insert or an upsert. */
 	List *(*write_steps)(const Write *write);
+
+	/* Pieces for lifetime.c, about a row t of the table and its match b in the batch. */
+	char *(*value)(const Write *write, const Column *column);
+	char *(*changed)(const Write *write, const List *columns); /* NULL if none can change */
+	char *(*update)(const Write *write, const char *assignments, const char *condition);
+	char *(*remove)(const Write *write);
 
 	/* Optional. Notes, in a source's column and its target's, how values pass between the two. */
 	void (*pair_columns)(Column *from, Column *to, bool same_dialect);
@@ -162,6 +183,9 @@ typedef struct Dialect
 
 	Statement *(*facts)(bool with_rowversion);
 	Statement *(*find_table)(const TableName *name);
+
+	/* The schema and name of each table whose name is LIKE the pattern, ignoring case. */
+	Statement *(*list_tables)(const char *schema, const char *pattern);
 	Statement *(*describe_table)(const Shape *table, Access access);
 	Statement *(*describe_query)(const char *select);
 

@@ -75,6 +75,7 @@ const Dialect postgresql_dialect = {
     .written_since = written_since,
     .facts = postgresql_facts,
     .find_table = postgresql_find_table,
+    .list_tables = postgresql_list_tables,
     .describe_table = postgresql_describe_table,
     .describe_query = describe_query,
     .describe_result = postgresql_describe_result,

@@ -9,6 +9,7 @@ extern const WriteDialect postgresql_write_dialect;
 /* postgresql_catalog.c */
 extern Statement *postgresql_facts(bool with_rowversion);
 extern Statement *postgresql_find_table(const TableName *name);
+extern Statement *postgresql_list_tables(const char *schema, const char *pattern);
 extern Statement *postgresql_describe_table(const Shape *table, Access access);
 extern Statement *postgresql_describe_result(const List *result_columns);
 extern List *postgresql_table_columns(const Table *description);

@@ -73,6 +73,21 @@ postgresql_find_table(const TableName *name)
 	    3, name->table.text, name->schema.text, name->database.text);
 }
 
+/* A partition is read through its parent. */
+Statement *
+postgresql_list_tables(const char *schema, const char *pattern)
+{
+	return statement_make(
+	    "SELECT n.nspname, c.relname "
+	    "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+	    "WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND "
+	    "  c.relname::pg_catalog.text COLLATE \"default\" ILIKE $2 AND "
+	    "  c.relname <> 'tidemark_checkpoint' AND "
+	    "  n.nspname IN (COALESCE($1::pg_catalog.name, pg_catalog.current_schema()), "
+	    "    pg_catalog.lower($1::pg_catalog.name)) ORDER BY 1, 2",
+	    2, schema, pattern);
+}
+
 /* A row-level BEFORE INSERT trigger that so much as names the column. */
 #define RESTAMPED                                                                                  \
 	"EXISTS (SELECT FROM pg_catalog.pg_trigger g JOIN pg_catalog.pg_proc p ON p.oid = g.tgfoid "   \

@@ -5,12 +5,14 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
+#include "dialect/lifetime.h"
 #include "dialect/postgresql.h"
 #include "dialect/stage.h"
 #include "rows/value.h"
 #include "text/array.h"
 
 #define quote postgresql_dialect.quote
+#define versioning(write) lifetime_versioning(&postgresql_dialect, write)
 #define name_list(columns) dialect_name_list(&postgresql_dialect, columns)
 
 static char *
@@ -48,6 +50,12 @@ static char *
 new_name(NamePart part)
 {
 	return part.text && !part.keeps_case ? name_fold(part.text) : part.text;
+}
+
+static char *
+column_type(const NewTable *table pg_attribute_unused(), const Table *types, int index)
+{
+	return table_text(types, index, 0);
 }
 
 static List *
@@ -123,6 +131,7 @@ match_condition(const Write *write)
 		appendStringInfo(&sql, has_nulls ? "ARRAY[t.%s] = ARRAY[%s]" : "t.%s = %s",
 		                 quote(column->name), batch_value(write, column));
 	}
+	appendStringInfoString(&sql, versioning(write).is_current);
 	return sql.data;
 }
 
@@ -165,30 +174,58 @@ differs(const Write *write, const Column *column)
 	return psprintf("pg_catalog.record_image_ne(ROW(t.%s), ROW(%s))", name, value);
 }
 
+static bool
+can_change(const Write *write, const Column *column)
+{
+	return !column->identity && !list_member_ptr(write->match, column);
+}
+
+static char *
+changed(const Write *write, const List *columns)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < list_length(columns); i++)
+		if (can_change(write, list_nth(columns, i)))
+			appendStringInfo(&sql, "%s%s", sql.len > 0 ? " OR " : "",
+			                 differs(write, list_nth(columns, i)));
+	return sql.len > 0 ? sql.data : NULL;
+}
+
+static char *
+update(const Write *write, const char *assignments, const char *condition)
+{
+	return psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)%s", write->table->sql_name,
+	                assignments, batch_rows(write), match_condition(write), condition,
+	                versioning(write).is_not_older);
+}
+
+static char *
+remove_matches(const Write *write)
+{
+	return psprintf("DELETE FROM %s AS t USING %s WHERE %s", write->table->sql_name, write->batch,
+	                match_condition(write));
+}
+
 /* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
 static List *
 update_changed(const Write *write)
 {
 	List *assignments = NIL;
-	StringInfoData changed;
 
-	initStringInfo(&changed);
 	for (int i = 0; i < list_length(write->columns); i++)
 	{
 		const Column *column = list_nth(write->columns, i);
 
-		if (column->identity || list_member_ptr(write->match, column))
-			continue;
-		appendStringInfo(&changed, "%s%s", assignments ? " OR " : "", differs(write, column));
-		assignments = lappend(assignments,
-		                      psprintf("%s = %s", quote(column->name), batch_value(write, column)));
+		if (can_change(write, column))
+			assignments = lappend(
+			    assignments, psprintf("%s = %s", quote(column->name), batch_value(write, column)));
 	}
 	if (!assignments)
 		return NIL;
 	return list_make1(write_step(
-	    EFFECT_UPDATES, psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)",
-	                             write->table->sql_name, names_join(assignments), batch_rows(write),
-	                             match_condition(write), changed.data)));
+	    EFFECT_UPDATES, update(write, names_join(assignments), changed(write, write->columns))));
 }
 
 static List *
@@ -203,18 +240,26 @@ write_steps(const Write *write)
 	else if (write->method != WRITE_INSERT)
 		unless_held = psprintf(" WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
 		                       write->table->sql_name, match_condition(write));
-	return lappend(steps, write_step(EFFECT_INSERTS,
-	                                 psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
-	                                          "SELECT %s FROM %s%s",
-	                                          write->table->sql_name, name_list(write->columns),
-	                                          value_list(write, write->columns), batch_rows(write),
-	                                          unless_held)));
+	return lappend(steps,
+	               write_step(EFFECT_INSERTS,
+	                          psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
+	                                   "SELECT %s%s FROM %s%s",
+	                                   write->table->sql_name, name_list(write->columns),
+	                                   versioning(write).column, value_list(write, write->columns),
+	                                   versioning(write).value, batch_rows(write), unless_held)));
 }
 
 const WriteDialect postgresql_write_dialect = {
     .column_name = column_name,
     .choose_types = choose_types,
     .create_table = create_table,
+    .column_type = column_type,
+    .instant_type = "timestamp with time zone",
+    .check_now = "SET CONSTRAINTS ALL IMMEDIATE",
     .write_steps = write_steps,
+    .value = batch_value,
+    .changed = changed,
+    .update = update,
+    .remove = remove_matches,
     .staging = &postgresql_stage_dialect,
 };

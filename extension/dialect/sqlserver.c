@@ -162,6 +162,18 @@ find_table(const TableName *name)
 	    3, name->table.text, name->schema.text, name->database.text);
 }
 
+/* Without ESCAPE, a backslash would mean something else than in PostgreSQL. */
+static Statement *
+list_tables(const char *schema, const char *pattern)
+{
+	return statement_make(
+	    "SELECT s.name, o.name FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id "
+	    "WHERE o.type = 'U' AND o.is_ms_shipped = 0 AND o.name <> N'tidemark_checkpoint' AND "
+	    "LOWER(s.name) = LOWER(COALESCE(@p1, SCHEMA_NAME())) AND "
+	    "LOWER(o.name) LIKE LOWER(@p2) ESCAPE N'\\' ORDER BY s.name, o.name",
+	    2, schema, pattern);
+}
+
 static Statement *
 describe_query(const char *select)
 {
@@ -228,6 +240,7 @@ const Dialect sqlserver_dialect = {
     .clock = clock_value,
     .facts = facts,
     .find_table = find_table,
+    .list_tables = list_tables,
     .describe_table = describe_table,
     .describe_query = describe_query,
     .table_columns = sqlserver_table_columns,

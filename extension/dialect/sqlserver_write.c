@@ -3,10 +3,12 @@
 
 #include "catalog/pg_type.h"
 
+#include "dialect/lifetime.h"
 #include "dialect/sqlserver_write.h"
 #include "rows/value.h"
 
 #define quote sqlserver_dialect.quote
+#define versioning(write) lifetime_versioning(&sqlserver_dialect, write)
 
 /* SET options, such as NOCOUNT, end with the call, and it fails if it leaves a BEGIN TRAN open. */
 static Statement *
@@ -117,6 +119,7 @@ match_condition(const Write *write)
 		    &sql, has_nulls ? "(%1$s = %2$s OR (%1$s IS NULL AND %2$s IS NULL))" : "%1$s = %2$s",
 		    held_value(column), batch_value(write, column));
 	}
+	appendStringInfoString(&sql, versioning(write).is_current);
 	return sql.data;
 }
 
@@ -194,33 +197,59 @@ can_change(const Write *write, const Column *column)
 	        (column->collation && column->source_collation) || is_type(column, "datetimeoffset"));
 }
 
+/* EXCEPT takes NULLs for equal. */
+static char *
+changed(const Write *write, const List *columns)
+{
+	List *held = NIL;
+	List *values = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		if (!can_change(write, column))
+			continue;
+		held = lappend(held, image(column, held_value(column)));
+		values = lappend(values, image(column, batch_value(write, column)));
+	}
+	return held ? psprintf("EXISTS (SELECT %s EXCEPT SELECT %s)", names_join(held),
+	                       names_join(values))
+	            : NULL;
+}
+
+static char *
+update(const Write *write, const char *assignments, const char *condition)
+{
+	return psprintf("UPDATE t SET %s FROM %s AS t JOIN %s ON %s WHERE %s%s", assignments,
+	                write->table->sql_name, batch_rows(write), strict_match(write), condition,
+	                versioning(write).is_not_older);
+}
+
+static char *
+remove_matches(const Write *write)
+{
+	return psprintf("DELETE t FROM %s AS t JOIN %s ON %s", write->table->sql_name, write->batch,
+	                strict_match(write));
+}
+
 static List *
 update_changed(const Write *write)
 {
 	List *assignments = NIL;
-	List *held = NIL;
-	List *values = NIL;
 
 	for (int i = 0; i < list_length(write->columns); i++)
 	{
 		const Column *column = list_nth(write->columns, i);
-		char *value = batch_value(write, column);
 
-		if (!can_change(write, column))
-			continue;
-		assignments = lappend(assignments, psprintf("%s = %s", quote(column->name), value));
-		held = lappend(held, image(column, held_value(column)));
-		values = lappend(values, image(column, value));
+		if (can_change(write, column))
+			assignments = lappend(
+			    assignments, psprintf("%s = %s", quote(column->name), batch_value(write, column)));
 	}
 	if (!assignments)
 		return NIL;
-
-	/* EXCEPT takes NULLs for equal. */
 	return list_make1(write_step(
-	    EFFECT_UPDATES, psprintf("UPDATE t SET %s FROM %s AS t JOIN %s ON %s "
-	                             "WHERE EXISTS (SELECT %s EXCEPT SELECT %s)",
-	                             names_join(assignments), write->table->sql_name, batch_rows(write),
-	                             strict_match(write), names_join(held), names_join(values))));
+	    EFFECT_UPDATES, update(write, names_join(assignments), changed(write, write->columns))));
 }
 
 static bool
@@ -236,9 +265,10 @@ static WriteStep *
 insert_new(const Write *write)
 {
 	char *table = write->table->sql_name;
-	char *sql = psprintf("INSERT INTO %s (%s) SELECT %s FROM %s", table,
-	                     dialect_name_list(&sqlserver_dialect, write->columns),
-	                     value_list(write, write->columns), batch_rows(write));
+	char *sql =
+	    psprintf("INSERT INTO %s (%s%s) SELECT %s%s FROM %s", table,
+	             dialect_name_list(&sqlserver_dialect, write->columns), versioning(write).column,
+	             value_list(write, write->columns), versioning(write).value, batch_rows(write));
 
 	if (write->method != WRITE_INSERT)
 		sql =
@@ -317,7 +347,13 @@ const StageDialect sqlserver_stage_dialect = {
 const WriteDialect sqlserver_write_dialect = {
     .column_name = sqlserver_column_name,
     .create_table = sqlserver_create_table,
+    .column_type = sqlserver_column_type,
+    .instant_type = "datetimeoffset(6)",
     .write_steps = write_steps,
+    .value = batch_value,
+    .changed = changed,
+    .update = update,
+    .remove = remove_matches,
     .pair_columns = sqlserver_pair_columns,
     .staging = &sqlserver_stage_dialect,
 };

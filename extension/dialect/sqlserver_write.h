@@ -11,6 +11,7 @@ extern const WriteDialect sqlserver_write_dialect;
 
 /* sqlserver_write_table.c */
 extern char *sqlserver_column_name(const char *name, bool fold);
+extern char *sqlserver_column_type(const NewTable *table, const Table *types, int index);
 extern List *sqlserver_create_table(const NewTable *table, const Table *types);
 
 /* sqlserver_write_value.c */

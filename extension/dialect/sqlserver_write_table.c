@@ -101,8 +101,17 @@ own_type(const Column *column, bool indexed)
 	return column->collation ? psprintf("%s COLLATE %s", type, column->collation) : type;
 }
 
+char *
+sqlserver_column_type(const NewTable *table, const Table *types pg_attribute_unused(), int index)
+{
+	const Column *column = list_nth(table->columns, index);
+	bool indexed = list_member_ptr(table->key, column) || list_member_ptr(table->lookup, column);
+
+	return table->same_dialect ? own_type(column, indexed) : type_from_postgresql(column, indexed);
+}
+
 List *
-sqlserver_create_table(const NewTable *table, const Table *types pg_attribute_unused())
+sqlserver_create_table(const NewTable *table, const Table *types)
 {
 	const Dialect *dialect = &sqlserver_dialect;
 	char *name = dialect_qualify(dialect, table->name->database.text, table->name->schema.text,
@@ -115,11 +124,9 @@ sqlserver_create_table(const NewTable *table, const Table *types pg_attribute_un
 	{
 		const Column *column = list_nth(table->columns, i);
 		bool in_key = list_member_ptr(table->key, column);
-		bool indexed = in_key || list_member_ptr(table->lookup, column);
 
 		items = lappend(items, psprintf("%s %s %s", dialect->quote(column->name),
-		                                table->same_dialect ? own_type(column, indexed)
-		                                                    : type_from_postgresql(column, indexed),
+		                                sqlserver_column_type(table, types, i),
 		                                in_key && !column->nullable ? "NOT NULL" : "NULL"));
 		nullable_key |= in_key && column->nullable;
 	}

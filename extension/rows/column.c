@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "rows/column.h"
 #include "text/name.h"
 
@@ -35,6 +37,12 @@ column_require(const List *columns, const char *typed, const char *setting, cons
 		         errdetail("Its columns are %s.", names_join(column_names(columns))),
 		         errhint("Correct %s with UPDATE tidemark.sync_job.", setting)));
 	return column;
+}
+
+Oid
+column_field_type(const Column *column)
+{
+	return column->verbatim ? TEXTOID : column->wire;
 }
 
 int

@@ -52,6 +52,9 @@ column_drops_digit(const Column *column)
 	return column->loses_digit && !column->verbatim;
 }
 
+/* The type whose binary form its fields are in. */
+extern Oid column_field_type(const Column *column);
+
 /* -1 if it is not there. */
 extern int column_index(const List *columns, const Column *column);
 

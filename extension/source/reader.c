@@ -10,6 +10,8 @@
 
 #define MAX_DESCRIBED_BYTES 100
 
+static Column grade_column = {.name = "grade", .wire = INT4OID};
+
 struct Reader
 {
 	Source *source;
@@ -77,6 +79,9 @@ reader_open(Source *source, const Range *range, const List *order)
 		reader->order_fields[i] = list_length(reader->columns);
 		reader->columns = lappend(reader->columns, column);
 	}
+	select.list = select_fields(source, reader->columns);
+	if (range->grades)
+		reader->columns = lappend(reader->columns, &grade_column);
 	reader->nfields = list_length(reader->columns);
 	reader->fields = palloc(sizeof(Field) * reader->nfields);
 	reader->last_fields = palloc(sizeof(Field) * reader->nfields);
@@ -85,7 +90,6 @@ reader_open(Source *source, const Range *range, const List *order)
 	formats = palloc0(reader->nfields + 1);
 	for (int i = 0; i < reader->nfields; i++)
 		formats[i] = is_text_field(reader, i) ? FORMAT_TEXT : FORMAT_BINARY;
-	select.list = select_fields(source, reader->columns);
 	source->session->routines->send(source->session, select_build(source, &select), formats);
 	check_result(reader, formats);
 	return reader;
@@ -212,6 +216,21 @@ reader_finished(const Reader *reader)
 	return reader->finished;
 }
 
+int
+reader_width(const Reader *reader)
+{
+	return reader->nfields;
+}
+
+/* It is below ten, so in binary and as text it is the low half of the last byte. */
+int
+reader_grade(const BatchScan *scan)
+{
+	Field grade = scan->fields[scan->batch->nfields - 1];
+
+	return grade.length > 0 ? grade.data[grade.length - 1] & 0x0F : 0;
+}
+
 List *
 reader_last_values(const Reader *reader)
 {
@@ -243,6 +262,21 @@ describe_value(Field field, Oid type)
 		if (IS_HIGHBIT_SET(field.data[i]))
 			shown.length = i;
 	return psprintf("'%s%s'", field_to_text(shown, type), shown.length < field.length ? "..." : "");
+}
+
+char *
+describe_fields(const List *columns, const Field *fields)
+{
+	List *parts = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		parts = lappend(parts, psprintf("%s = %s", column->name,
+		                                describe_value(fields[i], column_field_type(column))));
+	}
+	return names_join(parts);
 }
 
 char *

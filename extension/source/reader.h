@@ -23,10 +23,19 @@ extern Batch *reader_next(Reader *reader, BatchLimit limit);
 /* Whether the source has confirmed that the latest batch was the last. */
 extern bool reader_finished(const Reader *reader);
 
+/* The number of fields in its rows. */
+extern int reader_width(const Reader *reader);
+
+/* Of the scan's row, if the range had grades. */
+extern int reader_grade(const BatchScan *scan);
+
 /* The order's values in the latest batch's last row, as text. */
 extern List *reader_last_values(const Reader *reader);
 
 /* Names a row of a batch, as "id = 7", by those of the columns that were read. */
 extern char *reader_describe_row(const Reader *reader, const List *columns, const Field *fields);
+
+/* The same, for a row of just these columns. */
+extern char *describe_fields(const List *columns, const Field *fields);
 
 #endif

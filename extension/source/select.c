@@ -192,6 +192,33 @@ limit_watermark(Builder *builder)
 }
 
 static void
+limit_rows(Builder *builder)
+{
+	if (builder->range->kind == ROWS_NONE)
+	{
+		begin_condition(builder);
+		add(builder, "1 = 0");
+	}
+	else if (builder->range->kind != ROWS_ALL)
+		limit_watermark(builder);
+}
+
+static void
+limit_to_values(Builder *builder)
+{
+	const Range *range = builder->range;
+
+	begin_condition(builder);
+	add(builder, "%s IN (", reference(builder->source, range->among));
+	for (int i = 0; i < list_length(range->values); i++)
+	{
+		builder->source->dialect->bind(builder->statement, range->among,
+		                               list_nth(range->values, i));
+		add(builder, i < list_length(range->values) - 1 ? ", " : ")");
+	}
+}
+
+static void
 add_conditions(Builder *builder)
 {
 	const Source *source = builder->source;
@@ -204,13 +231,9 @@ add_conditions(Builder *builder)
 		add_span(builder, source->filter->body);
 		add(builder, ")");
 	}
-	if (range->kind == ROWS_NONE)
-	{
-		begin_condition(builder);
-		add(builder, "1 = 0");
-	}
-	else if (range->kind != ROWS_ALL)
-		limit_watermark(builder);
+	limit_rows(builder);
+	if (range->among)
+		limit_to_values(builder);
 	if (range->key_after)
 	{
 		begin_condition(builder);
@@ -244,6 +267,23 @@ add_order(Builder *builder, const Select *select)
 }
 
 static void
+add_list(Builder *builder, const char *prefix, const char *list)
+{
+	const List *grades = builder->range ? builder->range->grades : NIL;
+
+	add(builder, "SELECT %s%s%s", prefix, list, grades ? ", CASE" : "");
+	for (int i = 0; i < list_length(grades); i++)
+	{
+		Builder grade = {builder->source, list_nth(grades, i), builder->statement, true};
+
+		add(builder, " WHEN 1 = 1");
+		limit_rows(&grade);
+		add(builder, " THEN %d", i + 1);
+	}
+	add(builder, "%s FROM ", grades ? " ELSE 0 END" : "");
+}
+
+static void
 add_select_from(Builder *builder, const char *prefix, const char *list)
 {
 	const Source *source = builder->source;
@@ -251,11 +291,14 @@ add_select_from(Builder *builder, const char *prefix, const char *list)
 
 	if (!query)
 	{
-		add(builder, "SELECT %s%s FROM %s", prefix, list, source->shape->sql_name);
+		add_list(builder, prefix, list);
+		add(builder, "%s", source->shape->sql_name);
 		return;
 	}
 	add_span(builder, query->with);
-	add(builder, " SELECT %s%s FROM (", prefix, list);
+	add(builder, " ");
+	add_list(builder, prefix, list);
+	add(builder, "(");
 	add_span(builder, query->body);
 
 	/* In a full load, the query's order decides which of two rows with one key wins. */

@@ -72,6 +72,11 @@ typedef struct Range
 	List *key_after;  /* values of the source's key */
 	List *key_through;
 	uint64 written_since;
+	const Column *among; /* it has one of these values */
+	List *values;
+
+	/* Of Range. One more field gives the first of them that holds the row, from 1, or else 0. */
+	List *grades;
 } Range;
 
 typedef struct Digest

@@ -1,9 +1,13 @@
 #include "postgres.h"
 
-#include "utils/memutils.h"
+#include "utils/hsearch.h"
+#include "utils/timestamp.h"
 
 #include "base/xact.h"
+#include "rows/sieve.h"
 #include "sync/apply.h"
+#include "sync/guard.h"
+#include "sync/reject.h"
 
 #define BATCH_BYTES (8 * 1024 * 1024)
 #define BATCH_MILLISECONDS 2000
@@ -14,6 +18,12 @@ typedef struct Attempt
 	Batch *batch;
 	RunCounts counts;
 } Attempt;
+
+typedef struct KeyCount
+{
+	KeyHash key;
+	int earlier;
+} KeyCount;
 
 /* The columns by which the target is searched for a row; NIL if it is not. */
 static const List *
@@ -53,6 +63,30 @@ has_null_key(const SyncPlan *plan, const Batch *batch)
 	return false;
 }
 
+/* It never repeats, so that no two versions of a row begin at once. */
+static Ticks
+next_instant(void)
+{
+	static TimestampTz latest = 0;
+
+	latest = Max(GetCurrentTimestamp(), latest + 1);
+	return latest * TICKS_PER_MICROSECOND;
+}
+
+static Write
+begin_write(const Applier *applier, const List *columns, const Batch *batch)
+{
+	const SyncPlan *plan = applier->sync->plan;
+
+	return (Write){.table = applier->sync->target->shape,
+	               .columns = columns,
+	               .has_nulls = batch->has_nulls,
+	               .began = plan->began,
+	               .ended = plan->ended,
+	               .now = next_instant(),
+	               .position = plan->position};
+}
+
 static void
 write_rows(void *argument)
 {
@@ -61,22 +95,24 @@ write_rows(void *argument)
 	const SyncPlan *plan = applier->sync->plan;
 	Target *target = applier->sync->target;
 	Batch *batch = converter_apply(plan->converter, attempt->batch, &attempt->counts.stripped);
-	Write write = {.table = target->shape, .columns = plan->writes, .has_nulls = batch->has_nulls};
+	Write write = begin_write(applier, plan->writes, batch);
 
 	/* A unique index lets NULLs repeat. */
 	if (!plan->appends && has_null_key(plan, batch))
 		applier->rows_are_new = false;
 	write.match = match_columns(applier);
-	write.method = !write.match    ? WRITE_INSERT
-	               : plan->appends ? WRITE_INSERT_MISSING
-	                               : WRITE_UPSERT;
+	write.method = !write.match                       ? WRITE_INSERT
+	               : plan->appends && !applier->mends ? WRITE_INSERT_MISSING
+	                                                  : WRITE_UPSERT;
 	write.may_match_twice = write.method == WRITE_UPSERT && !plan->key_is_unique;
+	write.may_be_older = write.may_match_twice && !applier->mends;
 	target->routines->write(target, &write, batch, &attempt->counts);
 }
 
 static ErrorData *
-try_rows(Applier *applier, Batch *batch)
+try_rows(void *argument, Batch *batch)
 {
+	Applier *applier = argument;
 	RunCounts *counts = &applier->sync->run->counts;
 	Attempt attempt = {applier, batch, *counts};
 	ErrorData *error = xact_try(write_rows, &attempt);
@@ -86,56 +122,24 @@ try_rows(Applier *applier, Batch *batch)
 	return error;
 }
 
-static bool
-blames_a_row(const ErrorData *error)
-{
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
-	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION;
-}
-
 static void
-report_bad_row(const Applier *applier, const Batch *batch, const ErrorData *error)
+refuse_row(void *argument, Batch *batch, const ErrorData *error)
 {
+	const Applier *applier = argument;
 	BatchScan scan = batch_scan(batch);
 	char *row;
 
 	(void) batch_next(&scan);
 	row = reader_describe_row(applier->reader, applier->sync->plan->identity, scan.fields);
-	ereport(ERROR,
-	        (errcode(error->sqlerrcode),
-	         error->column_name
-	             ? errmsg("the row with %s cannot be loaded: column \"%s\": %s", row,
-	                      error->column_name, error->message)
-	             : errmsg("the row with %s cannot be loaded: %s", row, error->message),
-	         error->detail ? errdetail("%s", error->detail) : 0,
-	         errhint("%s", error->hint ? error->hint
-	                                   : "Correct the row or the target, and run the job again.")));
-}
-
-/* Halves a batch that has failed until the row to blame stands alone. */
-static void
-isolate(Applier *applier, Batch *batch, ErrorData *error)
-{
-	if (!blames_a_row(error))
-		ThrowErrorData(error);
-	if (batch->count == 1)
-		report_bad_row(applier, batch, error);
-
-	for (int half = 0; half < 2; half++)
-	{
-		int64 first = half == 0 ? 0 : batch->count / 2;
-		int64 count = half == 0 ? batch->count / 2 : batch->count - first;
-		MemoryContext memory =
-		    AllocSetContextCreate(CurrentMemoryContext, "tidemark half", ALLOCSET_DEFAULT_SIZES);
-		MemoryContext outer = MemoryContextSwitchTo(memory);
-		Batch *part = batch_slice(batch, first, count);
-
-		if ((error = try_rows(applier, part)))
-			isolate(applier, part, error);
-		MemoryContextSwitchTo(outer);
-		MemoryContextDelete(memory);
-	}
+	if (!applier->sync->plan->rejects)
+		ereport(ERROR, (errcode(error->sqlerrcode),
+		                errmsg("the row with %s cannot be loaded: %s", row, reject_reason(error)),
+		                error->detail ? errdetail("%s", error->detail) : 0,
+		                errhint("%s", error->hint
+		                                  ? error->hint
+		                                  : "Correct the row or the target, and run the job again. "
+		                                    "Or set on_bad_row to 'reject'.")));
+	reject_row(applier->sync, row, scan.fields, error);
 }
 
 /* Rows can go straight in if the source has no key twice, or the target would refuse one. */
@@ -145,7 +149,7 @@ finds_target_empty(const Applier *applier)
 	const SyncPlan *plan = applier->sync->plan;
 	Target *target = applier->sync->target;
 
-	if (!match_columns(applier))
+	if (!match_columns(applier) || plan->began)
 		return false;
 	return (plan->appends || plan->key_is_unique ||
 	        (target->shape->is_plain && shape_is_unique(target->shape, plan->key))) &&
@@ -153,20 +157,105 @@ finds_target_empty(const Applier *applier)
 }
 
 void
-apply_batch(Applier *applier, Batch *batch)
+apply_make_room(Applier *applier)
 {
-	ErrorData *error;
+	Sync *sync = applier->sync;
 
-	if (applier->written == 0)
-		applier->rows_are_new = finds_target_empty(applier);
-	error = try_rows(applier, batch);
+	if (!sync->plan->replaces || applier->written > 0 || target_is_empty(sync->target))
+		return;
+	guard_before_rows(sync);
+	sync->run->counts.deleted += target_delete_all(sync->target);
+}
+
+/*
+ * At the commit it would be too late to blame a row. But a replace needs them deferred, and the
+ * caller's transaction is not ours to change.
+ */
+static void
+check_constraints_now(const Sync *sync)
+{
+	Target *target = sync->target;
+	const char *sql = target->dialect->write->check_now;
+
+	if (sql && !target->shape->is_plain && !sync->plan->replaces &&
+	    (target->session->connection || xact_mode() != XACT_CALLER))
+		(void) target_change(target, statement_make(sql, 0));
+}
+
+static void
+apply_rows(Applier *applier, Batch *batch)
+{
+	Sieve sieve = {try_rows, refuse_row, applier, applier->sync->plan->rejects};
+	ErrorData *error = try_rows(applier, batch);
+
 	if (error && applier->rows_are_new && error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
 	{
 		applier->rows_are_new = false;
 		error = try_rows(applier, batch);
 	}
 	if (error)
-		isolate(applier, batch, error);
+		sieve_sift(&sieve, batch, error);
+}
+
+/* The first row of each key, then the second, and so on, so that each becomes a version. */
+static List *
+split_into_rounds(const Sync *sync, const Batch *batch)
+{
+	Selection key = selection_make(sync->plan->identity, sync->source->columns);
+	HASHCTL layout = {
+	    .keysize = sizeof(KeyHash), .entrysize = sizeof(KeyCount), .hcxt = CurrentMemoryContext};
+	HTAB *counts =
+	    hash_create("tidemark keys", 1024, &layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	BatchScan scan = batch_scan(batch);
+	List *rounds = NIL;
+
+	while (batch_next(&scan))
+	{
+		KeyHash hash = selection_key(&key, scan.fields);
+		bool seen;
+		KeyCount *count = hash_search(counts, &hash, HASH_ENTER, &seen);
+
+		count->earlier = seen ? count->earlier + 1 : 0;
+		if (count->earlier == list_length(rounds))
+			rounds = lappend(rounds, batch_create(batch->nfields));
+		batch_add(list_nth(rounds, count->earlier), scan.row, scan.next, scan.fields);
+	}
+	return rounds;
+}
+
+void
+apply_batch(Applier *applier, Batch *batch)
+{
+	Sync *sync = applier->sync;
+	const SyncPlan *plan = sync->plan;
+	int64 rejected = sync->run->counts.rejected;
+	List *rounds = plan->began && plan->position && !plan->key_is_unique
+	                   ? split_into_rounds(sync, batch)
+	                   : list_make1(batch);
+
+	if (applier->written == 0)
+		applier->rows_are_new = finds_target_empty(applier);
+	if (plan->rejects)
+		check_constraints_now(sync);
+	for (int i = 0; i < list_length(rounds); i++)
+		apply_rows(applier, list_nth(rounds, i));
 	applier->written += batch->count;
-	applier->sync->run->counts.read += batch->count;
+	sync->run->counts.read += batch->count;
+
+	/* A remote checkpoint must not pass a row whose record could still be lost here. */
+	if (sync->run->counts.rejected > rejected && sync->target->session->connection &&
+	    xact_mode() != XACT_CALLER)
+		xact_commit();
+}
+
+void
+apply_removal(Applier *applier, WriteMethod method, const List *match, Batch *keys)
+{
+	Target *target = applier->sync->target;
+	Write write = begin_write(applier, match, keys);
+
+	write.method = method;
+	write.match = match;
+	target->routines->write(target, &write, keys, &applier->sync->run->counts);
+	applier->written += keys->count;
 }

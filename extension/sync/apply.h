@@ -11,13 +11,20 @@ typedef struct Applier
 	const Pass *pass;
 	const Reader *reader;
 	bool rows_are_new; /* the pass found the target empty, and no row has shown otherwise */
+	bool mends;        /* each row is the one that the target should have, whatever it has now */
 	int64 written;
 } Applier;
 
 /* How large the next batch may be. */
 extern BatchLimit apply_limit(const Applier *applier);
 
-/* Writes the batch in the open transaction. A row that cannot be loaded is named in the error. */
+/* In mode replace, empties the target before the first batch. */
+extern void apply_make_room(Applier *applier);
+
+/* Writes the batch in the open transaction. A bad row is rejected, or is named in the error. */
 extern void apply_batch(Applier *applier, Batch *batch);
+
+/* Deletes or ends the rows that have these values, which are in the target's types. */
+extern void apply_removal(Applier *applier, WriteMethod method, const List *match, Batch *keys);
 
 #endif

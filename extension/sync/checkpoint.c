@@ -156,6 +156,8 @@ code_checkpoint(Codec codec, Checkpoint *checkpoint)
 	codec_number(codec, "group_hash", checkpoint->group_digest.hash);
 	code_watch(codec_object(codec, "unstamped"), &checkpoint->unstamped);
 	code_watch(codec_object(codec, "future"), &checkpoint->future);
+	codec_number(codec, "unfilled", checkpoint->unfilled);
+	codec_number(codec, "deletes_checked", checkpoint->deletes_checked);
 	return codec_end(codec);
 }
 

@@ -74,6 +74,9 @@ typedef struct Checkpoint
 	Digest group_digest;
 	Watch unstamped;
 	Watch future;
+
+	bool unfilled;         /* rows below the checkpoint lack the value of a new column */
+	int64 deletes_checked; /* when, if delete_check_interval is set */
 } Checkpoint;
 
 extern Checkpoint *checkpoint_decode(CheckpointRow row);

@@ -6,6 +6,7 @@
 #include "sync/fit.h"
 #include "sync/mirror.h"
 #include "sync/sync.h"
+#include "upkeep/upkeep.h"
 
 void
 sync_validate(const Job *job)
@@ -41,22 +42,6 @@ make_plan(Sync *sync)
 	};
 }
 
-static void
-note_new_columns(Sync *sync)
-{
-	const char *hint = "Add them to the target, or list the columns to load in mappings.";
-	char *message;
-
-	if (!sync->plan->left_out)
-		return;
-	message = psprintf("%s has no place for these source columns: %s", sync->target->shape->label,
-	                   names_join(column_names(sync->plan->left_out)));
-	if (job_is(sync->job, "on_new_column", "fail"))
-		ereport(ERROR,
-		        (errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("%s", message), errhint("%s", hint)));
-	sync_note(sync, SEVERITY_WARNING, message, hint);
-}
-
 /* What has no run's record, such as check_job, moves no checkpoint. */
 static void
 require_own_transaction(const Sync *sync)
@@ -80,9 +65,9 @@ sync_inspect(Sync *sync)
 	sync->source = source_open(sync->job);
 	sync->target = target_open(sync->job);
 	make_plan(sync);
-	note_new_columns(sync);
 	mirror_load(sync);
 	fit_check(sync);
+	upkeep_inspect(sync);
 }
 
 void

@@ -10,6 +10,7 @@
 #include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
+#include "upkeep/upkeep.h"
 
 /* Waits in a transaction of its own, which other jobs on this database need not wait for. */
 static Batch *
@@ -40,6 +41,7 @@ load(Sync *sync, Pass *pass)
 	{
 		Batch *batch = wait_for_batch(streams, &applier);
 
+		apply_make_room(&applier);
 		if (batch->count > 0)
 		{
 			guard_before_rows(sync);
@@ -70,6 +72,7 @@ sync_execute(Run *run)
 		run_warn(run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
 	if (sync.plan->new_table)
 		sync_create_target(&sync);
+	upkeep_before(&sync);
 	fit_record(&sync);
 
 	passes = survey_passes(&sync);
@@ -78,6 +81,7 @@ sync_execute(Run *run)
 		run_commit(run);
 	foreach (cell, passes)
 		load(&sync, lfirst(cell));
+	upkeep_after(&sync);
 	guard_after_rows(&sync);
 	sync_commit(&sync);
 }

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "sync/plan.h"
+#include "sync/plan_lifetime.h"
 
 typedef struct Mapping
 {
@@ -61,9 +61,7 @@ plan_validate(const Job *job)
 	List *initial_ties = job_texts(job, "initial_tie_breakers");
 
 	(void) read_mappings(job);
-	if (!job_is(job, "mode", "upsert") && !job_is(job, "mode", "append"))
-		refuse(psprintf("mode %s is not supported", job_text(job, "mode")),
-		       "Use upsert or append.");
+	plan_validate_lifetime(job);
 	for (size_t i = 0; i < lengthof(need_watermark); i++)
 		if (job_text(job, need_watermark[i]) && !job_text(job, "watermark"))
 			refuse(psprintf("%s needs a watermark", need_watermark[i]),
@@ -100,29 +98,53 @@ counterparts(const List *columns, const List *among, const List *other)
 	return result;
 }
 
+List *
+plan_destinations(const SyncPlan *plan, const Source *source, const List *columns)
+{
+	return counterparts(columns, source->columns, plan->writes);
+}
+
+Converter *
+plan_converter(const SyncPlan *plan, const Source *source, const List *to)
+{
+	return converter_create(counterparts(to, plan->writes, source->columns), to, plan->nuls,
+	                        source->time_zone ? source->time_zone : "UTC");
+}
+
+static char *
+spell(const Planner *planner, const Column *from, const char *mapped_name)
+{
+	return planner->target->dialect->write->column_name(
+	    mapped_name ? name_unquote(mapped_name) : from->name,
+	    !mapped_name && planner->source->dialect->names_ignore_case);
+}
+
+static Column *
+design_column(const Planner *planner, const Column *from, const char *mapped_name)
+{
+	Column *column = palloc(sizeof(Column));
+
+	*column = *from;
+	column->name = spell(planner, from, mapped_name);
+	column->generated = false;
+	column->nullable &= planner->source->shape->is_table;
+	return column;
+}
+
 static Column *
 find_destination(const Planner *planner, const Column *from, const char *mapped_name)
 {
 	const Shape *table = planner->target->shape;
-	const char *typed = mapped_name ? mapped_name : from->name;
-	char *spelt = planner->target->dialect->write->column_name(
-	    mapped_name ? name_unquote(mapped_name) : from->name,
-	    !mapped_name && planner->source->dialect->names_ignore_case);
+	char *spelt = spell(planner, from, mapped_name);
 	Column *column;
 
 	if (!table)
-	{
-		column = palloc(sizeof(Column));
-		*column = *from;
-		column->name = spelt;
-		column->generated = false;
-		column->nullable &= planner->source->shape->is_table;
+		return design_column(planner, from, mapped_name);
+	if ((column = column_find(table->columns, mapped_name ? mapped_name : from->name)))
 		return column;
-	}
-	if ((column = column_find(table->columns, typed)))
-		return column;
-	return mapped_name ? column_require(table->columns, spelt, "mappings", table->label)
-	                   : column_find(table->columns, spelt);
+	return mapped_name && !job_is(planner->job, "on_new_column", "add")
+	           ? column_require(table->columns, spelt, "mappings", table->label)
+	           : column_find(table->columns, spelt);
 }
 
 static void
@@ -132,7 +154,9 @@ map_column(Planner *planner, Column *from, const char *mapped_name)
 	const Dialect *dialect = planner->target->dialect;
 	SyncPlan *plan = planner->plan;
 
-	if (!to)
+	if (!to && job_is(planner->job, "on_new_column", "add"))
+		plan->lacking = lappend(plan->lacking, design_column(planner, from, mapped_name));
+	else if (!to)
 		plan->left_out = lappend(plan->left_out, from);
 	if (!to || to->generated)
 		return;
@@ -197,13 +221,14 @@ choose_key(Planner *planner)
 	const Source *source = planner->source;
 	SyncPlan *plan = planner->plan;
 	List *named = job_texts(planner->job, "key");
+	List *own = table ? list_difference_ptr(table->key, list_make1(plan->began)) : NIL;
 
 	if (named)
 		plan->key = list_concat_unique_ptr(
 		    NIL, require_columns(table ? table->columns : plan->writes, named, "key",
 		                         planner->target->name->typed));
-	else if (table && table->key && !list_difference_ptr(table->key, plan->writes))
-		plan->key = table->key;
+	else if (own && !list_difference_ptr(own, plan->writes))
+		plan->key = own;
 	else
 		plan->key = counterparts(source->shape->key, source->columns, plan->writes);
 
@@ -211,9 +236,10 @@ choose_key(Planner *planner)
 		refuse(psprintf("key column \"%s\" gets no value from the source",
 		                ((Column *) linitial(list_difference_ptr(plan->key, plan->writes)))->name),
 		       "Map a source column to it, or choose another key.");
-	if (!plan->key && !plan->appends)
-		refuse(psprintf("an upsert into %s needs a key, and neither the target nor the source has "
+	if (!plan->key && !plan->appends && !plan->replaces)
+		refuse(psprintf("%s %s needs a key, and neither the target nor the source has "
 		                "one among the columns that are loaded",
+		                plan->began ? "a history in" : "an upsert into",
 		                planner->target->name->typed),
 		       "Set key to the target columns that identify a row, or use mode append.");
 	plan->identity = counterparts(plan->key, plan->writes, source->columns);
@@ -275,6 +301,10 @@ design_table(const Planner *planner)
 	*table = (NewTable){planner->target->name, plan->writes, plan->key, NIL,
 	                    planner->target->dialect == source->dialect};
 
+	table->columns = list_concat_copy(plan->writes, plan->lacking);
+	if (plan->began)
+		table->key = lappend(list_copy(plan->key), plan->began);
+
 	/* An append adds a row again each time that its watermark moves, and a full one on each run. */
 	if (plan->appends && !job_texts(planner->job, "key") &&
 	    !list_member_ptr(plan->identity, source->watermark))
@@ -295,19 +325,22 @@ plan_make(const Job *job, Source *source, const Target *target)
 	                                                  : NUL_REFUSE;
 
 	plan->appends = job_is(job, "mode", "append");
+	plan->replaces = job_is(job, "mode", "replace");
+	plan->rejects = job_is(job, "on_bad_row", "reject");
+	plan->nuls = source->dialect->text_is_loose ? nuls : NUL_UNCHECKED;
 	map_columns(&planner);
+	plan_choose_lifetime(plan, job, target);
 	choose_key(&planner);
 	if (source->watermark)
-	{
 		choose_ties(&planner);
+	if (plan->began)
+		plan_choose_versions(plan, source, target);
+	else if (source->watermark)
 		find_held_position(&planner);
-	}
 	if (!target->shape)
 		plan->new_table = design_table(&planner);
 	if (!plan->identity)
 		plan->identity = source->ties ? source->ties : list_make1(linitial(source->columns));
-	plan->converter = converter_create(source->columns, plan->writes,
-	                                   source->dialect->text_is_loose ? nuls : NUL_UNCHECKED,
-	                                   source->time_zone ? source->time_zone : "UTC");
+	plan->converter = plan_converter(plan, source, plan->writes);
 	return plan;
 }

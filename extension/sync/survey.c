@@ -31,7 +31,7 @@ full_load(Sync *sync)
 		return list_make1(
 		    pass_make(PASS_BY_KEY, (Range){.key_after = checkpoint->load_after}, key));
 	pass = pass_make(PASS_WHOLE, (Range){.kind = ROWS_ALL}, NIL);
-	pass->one_commit = sync->plan->appends;
+	pass->one_commit = sync->plan->appends || sync->plan->replaces;
 	return list_make1(pass);
 }
 

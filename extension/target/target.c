@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "dialect/lifetime.h"
 #include "target/remote.h"
 
 static bool
@@ -76,6 +77,43 @@ target_create(Target *target, const NewTable *table)
 	error_context_stack = context.previous;
 }
 
+static void
+explain_addition(void *argument)
+{
+	errcontext("adding columns to %s", (char *) argument);
+}
+
+void
+target_add_columns(Target *target, const NewTable *added)
+{
+	const WriteDialect *dialect = target->dialect->write;
+	ErrorContextCallback context = {error_context_stack, explain_addition, target->shape->label};
+	Table *types =
+	    dialect->choose_types ? target_fetch(target, dialect->choose_types(added->columns)) : NULL;
+
+	error_context_stack = &context;
+	for (int i = 0; i < list_length(added->columns); i++)
+	{
+		const Column *column = list_nth(added->columns, i);
+		char *sql =
+		    psprintf("ALTER TABLE %s ADD %s %s NULL", target->shape->sql_name,
+		             target->dialect->quote(column->name), dialect->column_type(added, types, i));
+
+		(void) target_change(target, statement_make(sql, 0));
+	}
+	error_context_stack = context.previous;
+	target->shape = shape_of_table(target->session, target->name, ACCESS_WRITE);
+}
+
+/* Unlike TRUNCATE or a new table, this leaves readers their rows, and does not make them wait. */
+int64
+target_delete_all(Target *target)
+{
+	char *sql = psprintf("DELETE FROM %s", target->shape->sql_name);
+
+	return target_change(target, statement_make(sql, 0))->affected;
+}
+
 bool
 target_is_empty(Target *target)
 {
@@ -134,7 +172,7 @@ refuse(const Write *write, const Refusal *refusal, int64 place)
 List *
 target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts)
 {
-	List *steps = target->dialect->write->write_steps(write);
+	List *steps = lifetime_steps(target->dialect, write);
 
 	for (int i = 0; i < list_length(steps); i++)
 	{
@@ -146,6 +184,7 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 			refuse(write, step->refusal, table_int(result, 0, 0));
 		counts->inserted += step->effect == EFFECT_INSERTS ? affected : 0;
 		counts->updated += step->effect == EFFECT_UPDATES ? affected : 0;
+		counts->deleted += step->effect == EFFECT_DELETES ? affected : 0;
 
 		/* Every row has found its own, so none is left to insert. */
 		if (step->effect == EFFECT_UPDATES && affected == rows &&

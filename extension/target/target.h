@@ -42,6 +42,8 @@ extern void target_validate(const Job *job);
 
 extern Target *target_open(const Job *job);
 extern void target_create(Target *target, const NewTable *table);
+extern void target_add_columns(Target *target, const NewTable *added);
+extern int64 target_delete_all(Target *target);
 extern bool target_is_empty(Target *target);
 
 /* What the database calls itself, as in Facts.database. */

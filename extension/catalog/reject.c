@@ -1,0 +1,43 @@
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "catalog/reject.h"
+
+void
+reject_row_store(const char *job_name, const RejectRow *row)
+{
+	catalog_query(
+	    "INSERT INTO tidemark.rejected_row AS old (job_name, key_hash, version_hash, keyed_by, key,"
+	    "  payload, error, sqlstate, run_id) "
+	    "VALUES ($1, $2::bigint, $3::bigint, $4, $5, $6::jsonb, $7, $8, nullif($9::bigint, 0)) "
+	    "ON CONFLICT (job_name, key_hash, version_hash) DO UPDATE "
+	    "SET (keyed_by, key, payload, error, sqlstate, run_id, rejected_at) = (excluded.keyed_by,"
+	    "  excluded.key, excluded.payload, excluded.error, excluded.sqlstate,"
+	    "  coalesce(excluded.run_id, old.run_id), excluded.rejected_at)",
+	    9, job_name, int_text(row->id.key), int_text(row->id.version), row->keyed_by, row->key,
+	    row->payload, row->error, unpack_sql_state(row->sqlstate), int_text(row->run_id));
+}
+
+void
+reject_row_delete(const char *job_name, RejectId id)
+{
+	catalog_query("DELETE FROM tidemark.rejected_row "
+	              "WHERE job_name = $1 AND key_hash = $2::bigint AND version_hash = $3::bigint",
+	              3, job_name, int_text(id.key), int_text(id.version));
+}
+
+int64
+reject_rows_count(const char *job_name)
+{
+	return table_int(catalog_query("SELECT count(*) FROM tidemark.rejected_row WHERE job_name = $1",
+	                               1, job_name),
+	                 0, 0);
+}
+
+Table *
+reject_rows_fetch(const char *job_name, const char *keyed_by, const char *column)
+{
+	return catalog_query("SELECT key_hash, version_hash, payload->>$3 FROM tidemark.rejected_row "
+	                     "WHERE job_name = $1 AND keyed_by = $2",
+	                     3, job_name, keyed_by, column);
+}

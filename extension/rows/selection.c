@@ -1,0 +1,144 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "datatype/timestamp.h"
+
+#include "rows/selection.h"
+#include "rows/value.h"
+
+/* A numeric starts with its number of digits, weight, sign and scale, of two bytes each. */
+#define NUMERIC_HEADER 8
+#define NUMERIC_DIGIT 2
+
+Selection
+selection_make(const List *columns, const List *among)
+{
+	Selection selection = {columns, palloc(sizeof(int) * list_length(columns))};
+
+	for (int i = 0; i < list_length(columns); i++)
+		selection.fields[i] = column_index(among, list_nth(columns, i));
+	return selection;
+}
+
+static uint64
+hash_more(uint64 hash, const char *data, int length)
+{
+	return hash_bytes_extended((const unsigned char *) data, length, hash);
+}
+
+static uint64
+hash_numeric(uint64 hash, Field field)
+{
+	const char *first = field.data + NUMERIC_HEADER;
+	const char *end = field.data + field.length;
+	uint16 header[3];
+	int16 place[2];
+
+	memcpy(header, field.data, sizeof(header));
+	place[0] = (int16) pg_ntoh16(header[1]);
+	place[1] = (int16) pg_ntoh16(header[2]);
+	for (; end - first >= NUMERIC_DIGIT && !first[0] && !first[1]; first += NUMERIC_DIGIT)
+		place[0]--;
+	while (end - first >= NUMERIC_DIGIT && !end[-1] && !end[-2])
+		end -= NUMERIC_DIGIT;
+	if (first == end)
+		place[0] = 0;
+	return hash_more(hash_more(hash, (char *) place, sizeof(place)), first, (int) (end - first));
+}
+
+/* Its text may have more digits of a second than the source's has. */
+static uint64
+hash_time_text(uint64 hash, Field field)
+{
+	int point = 0;
+	int end;
+	int last;
+
+	while (point < field.length && field.data[point] != '.')
+		point++;
+	for (end = point + 1; end < field.length && isdigit((unsigned char) field.data[end]);)
+		end++;
+	for (last = Min(end, field.length); last > point && strchr("0.", field.data[last - 1]);)
+		last--;
+	for (int i = 0; i < field.length; i++)
+		if (i < last || i >= end)
+			hash = hash_more(hash, field.data + i, 1);
+	return hash;
+}
+
+/* SQL Server's datetime counts in 1/300 s, and a tick may come with three digits or with six. */
+static uint64
+hash_ticks(uint64 hash, Field field)
+{
+	int64 value;
+
+	memcpy(&value, field.data, sizeof(value));
+	value = (int64) pg_ntoh64(value);
+	value = value / USECS_PER_SEC * 300 +
+	        llround((double) (value % USECS_PER_SEC) * 300 / USECS_PER_SEC);
+	return hash_more(hash, (char *) &value, sizeof(value));
+}
+
+static uint64
+hash_field(uint64 hash, const Column *column, Field field)
+{
+	Oid type = column->wire;
+
+	if (field.length < 0)
+		return hash_more(~hash, "", 0);
+	if (type == NUMERICOID && field.length >= NUMERIC_HEADER)
+		return hash_numeric(hash, field);
+	if (column->verbatim && !type_is_string(type))
+		return hash_time_text(hash, field);
+	if (type == TIMESTAMPOID && field.length == sizeof(int64) &&
+	    strcmp(column->bare_type, "datetime") == 0)
+		return hash_ticks(hash, field);
+	while (type == BPCHAROID && field.length > 0 && field.data[field.length - 1] == ' ')
+		field.length--;
+	return hash_more(hash, field.data, field.length);
+}
+
+uint64
+selection_hash(const Selection *selection, const Field *fields, uint64 seed)
+{
+	uint64 hash = seed;
+
+	for (int i = 0; i < list_length(selection->columns); i++)
+		hash = hash_field(hash, list_nth(selection->columns, i), fields[selection->fields[i]]);
+	return hash;
+}
+
+KeyHash
+selection_key(const Selection *selection, const Field *fields)
+{
+	return (KeyHash){{selection_hash(selection, fields, 1), selection_hash(selection, fields, 2)}};
+}
+
+void
+selection_write(const Selection *selection, const Field *fields, StringInfo out)
+{
+	row_start(out, list_length(selection->columns));
+	for (int i = 0; i < list_length(selection->columns); i++)
+		row_add(out, fields[selection->fields[i]]);
+}
+
+Batch *
+selection_batch(const Selection *selection, const Batch *batch)
+{
+	Batch *result = batch_create(list_length(selection->columns));
+	Field *fields = palloc(sizeof(Field) * result->nfields);
+	BatchScan scan = batch_scan(batch);
+	StringInfoData row;
+
+	initStringInfo(&row);
+	while (batch_next(&scan))
+	{
+		resetStringInfo(&row);
+		selection_write(selection, scan.fields, &row);
+		batch_add(result, row.data, row_split(row.data, result->nfields, fields), fields);
+	}
+	return result;
+}

@@ -1,0 +1,66 @@
+
+-- Upkeep
+
+CREATE TABLE tidemark.rejected_row (
+    job_name text NOT NULL REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    key text NOT NULL,
+    payload jsonb NOT NULL,
+    error text NOT NULL,
+    sqlstate text NOT NULL,
+    run_id bigint,
+    rejected_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
+    keyed_by text NOT NULL,
+    key_hash bigint NOT NULL,
+    version_hash bigint NOT NULL,
+    PRIMARY KEY (job_name, key_hash, version_hash)
+);
+SELECT pg_catalog.pg_extension_config_dump('tidemark.rejected_row', '');
+
+COMMENT ON TABLE tidemark.rejected_row IS 'Source rows that could not be loaded; DELETE gives one up';
+COMMENT ON COLUMN tidemark.rejected_row.key IS 'The row''s key, as in an error message';
+COMMENT ON COLUMN tidemark.rejected_row.payload IS 'The row as it was read, by source column';
+COMMENT ON COLUMN tidemark.rejected_row.run_id IS 'The run that last rejected it';
+COMMENT ON COLUMN tidemark.rejected_row.keyed_by IS 'Internal: the columns behind key_hash';
+COMMENT ON COLUMN tidemark.rejected_row.key_hash IS 'Internal: finds the row in the source again';
+COMMENT ON COLUMN tidemark.rejected_row.version_hash IS 'Internal: tells an append''s versions of one row apart';
+
+GRANT SELECT, DELETE ON tidemark.rejected_row TO PUBLIC;
+ALTER TABLE tidemark.rejected_row ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.rejected_row FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+CREATE POLICY delete_own ON tidemark.rejected_row FOR DELETE USING (job_name IN (SELECT name FROM tidemark.sync_job));
+
+CREATE FUNCTION tidemark.retry_rejects(name text, OUT loaded bigint, OUT gone bigint, OUT remaining bigint)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_retry_rejects';
+COMMENT ON FUNCTION tidemark.retry_rejects IS 'Reads a job''s rejected rows from the source again, and loads those that now fit';
+
+CREATE FUNCTION tidemark.verify(
+    name text, repair boolean DEFAULT false, force boolean DEFAULT false,
+    OUT missing bigint, OUT different bigint, OUT extra bigint, OUT pending bigint, OUT source_rows bigint,
+    OUT missing_keys text[], OUT different_keys text[], OUT extra_keys text[])
+    LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_verify';
+COMMENT ON FUNCTION tidemark.verify IS 'Compares a job''s target with its source, and can mend what it finds';
+
+-- create_jobs takes the settings that many tables can share, with the defaults of create_job.
+DO $$
+BEGIN
+    EXECUTE pg_catalog.format(
+        'CREATE FUNCTION tidemark.create_jobs(source text DEFAULT NULL, source_schema text DEFAULT NULL,'
+        '  pattern text DEFAULT ''%%'', target_schema text DEFAULT NULL, preview boolean DEFAULT false,'
+        '  prefix text DEFAULT '''', watermarks text[] DEFAULT NULL, %s) '
+        'RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,'
+        '  action text, reason text) LANGUAGE c AS %L, %L',
+        (SELECT pg_catalog.string_agg(
+                    pg_catalog.format('%I %s DEFAULT %s', attname, atttypid::regtype,
+                                      coalesce(pg_catalog.pg_get_expr(adbin, adrelid), 'NULL')),
+                    ', ' ORDER BY attnum)
+         FROM pg_catalog.pg_attribute
+         LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+         WHERE attrelid = 'tidemark.sync_job'::regclass AND attname IN (
+             'filter', 'target', 'mode', 'checkpoint_in', 'lookback', 'watermark_timezone', 'batch_size',
+             'parallelism', 'owner', 'schedule', 'enabled', 'after_job', 'retries', 'timeout', 'min_rows',
+             'max_rows', 'notify', 'notify_on', 'notify_format', 'stale_after', 'on_bad_row', 'max_rejects',
+             'strip_nul', 'on_new_column', 'on_delete', 'delete_check_interval', 'max_delete_share')),
+        'MODULE_PATHNAME', 'tidemark_create_jobs');
+END
+$$;
+COMMENT ON FUNCTION tidemark.create_jobs IS 'Creates a job for each matching table of a schema, and says what it chose or skipped';

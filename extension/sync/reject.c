@@ -1,0 +1,145 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "rows/value.h"
+#include "sync/reject.h"
+
+static const List *
+key_columns(const Sync *sync)
+{
+	const Source *source = sync->source;
+	const List *key = source->ties ? source->ties : source->shape->key;
+
+	if (sync->plan->key && !sync->plan->appends)
+		return sync->plan->identity;
+	return key && !list_difference_ptr(key, source->columns) ? key : source->columns;
+}
+
+RejectKey
+reject_key(const Sync *sync, const List *columns)
+{
+	const Source *source = sync->source;
+	const List *key = key_columns(sync);
+	const List *version = NIL;
+	List *labels = NIL;
+
+	if (sync->plan->appends && source->watermark)
+		version = list_member_ptr(source->columns, source->watermark)
+		              ? list_make1(source->watermark)
+		              : source->columns;
+	for (int i = 0; i < list_length(key); i++)
+	{
+		const Column *column = list_nth(key, i);
+
+		labels = lappend(labels, psprintf("%s %s", column->name, format_type_be(column->wire)));
+	}
+	return (RejectKey){selection_make(key, columns), selection_make(version, columns),
+	                   names_join(labels)};
+}
+
+RejectId
+reject_id(const RejectKey *key, const Field *fields)
+{
+	return (RejectId){selection_hash(&key->key, fields, 0),
+	                  selection_hash(&key->version, fields, 0)};
+}
+
+char *
+reject_reason(const ErrorData *error)
+{
+	if (error->column_name)
+		return psprintf("column \"%s\": %s", error->column_name, error->message);
+	return error->message;
+}
+
+/* The text may be the very thing that this database cannot store. What it cannot is escaped. */
+static char *
+storable_text(Field field)
+{
+	const char *end = field.data + field.length;
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (const char *next = field.data; next < end;)
+	{
+		int valid = pg_encoding_verifymbstr(PG_UTF8, next, (int) (end - next));
+
+		for (int i = 0; GetDatabaseEncoding() != PG_UTF8 && i < valid; i++)
+			if (IS_HIGHBIT_SET(next[i]))
+				valid = i;
+		appendBinaryStringInfo(&text, next, valid);
+		next += valid;
+		if (next < end)
+			appendStringInfo(&text, "\\x%02x", (unsigned char) *next++);
+	}
+	return text.data;
+}
+
+static void
+add_value(StringInfo json, Field field, Oid type)
+{
+	char *text;
+
+	if (field.length < 0)
+	{
+		appendStringInfoString(json, "null");
+		return;
+	}
+	text = type_is_string(type) ? storable_text(field) : field_to_text(field, type);
+	if (type == BOOLOID)
+		appendStringInfoString(json, text[0] == 't' ? "true" : "false");
+	else if ((type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ||
+	          type == FLOAT4OID || type == FLOAT8OID) &&
+	         isdigit((unsigned char) text[strlen(text) - 1]))
+		appendStringInfoString(json, text);
+	else
+		escape_json(json, text);
+}
+
+static char *
+payload(const List *columns, const Field *fields)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		appendStringInfoChar(&json, i == 0 ? '{' : ',');
+		escape_json(&json, column->name);
+		appendStringInfoChar(&json, ':');
+		add_value(&json, fields[i], column_field_type(column));
+	}
+	appendStringInfoChar(&json, '}');
+	return json.data;
+}
+
+void
+reject_row(Sync *sync, const char *key, const Field *fields, const ErrorData *error)
+{
+	Run *run = sync->run;
+	RejectKey identity = reject_key(sync, sync->source->columns);
+	int most = job_int(sync->job, "max_rejects", -1);
+	char *reason = reject_reason(error);
+
+	if (most >= 0 && run->counts.rejected >= most && !run->force)
+		ereport(ERROR, (errcode(error->sqlerrcode),
+		                errmsg("the run has more bad rows than max_rejects, which is %d", most),
+		                errdetail("The latest is the row with %s: %s.", key, reason),
+		                errhint("Correct the target, raise max_rejects, or pass force => true.")));
+	reject_row_store(
+	    sync->job->name,
+	    &(RejectRow){.id = reject_id(&identity, fields),
+	                 .keyed_by = identity.label,
+	                 .key = key,
+	                 .payload = payload(sync->source->columns, fields),
+	                 .error = error->detail ? psprintf("%s: %s", reason, error->detail) : reason,
+	                 .sqlstate = error->sqlerrcode,
+	                 .run_id = run->id});
+	run->counts.rejected++;
+}

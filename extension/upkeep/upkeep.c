@@ -1,0 +1,179 @@
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "base/xact.h"
+#include "upkeep/mend.h"
+#include "upkeep/upkeep.h"
+
+static bool
+has_name(const List *names, const char *name)
+{
+	for (int i = 0; i < list_length(names); i++)
+		if (strcmp(list_nth(names, i), name) == 0)
+			return true;
+	return false;
+}
+
+static List *
+names_except(const List *names, const List *others)
+{
+	List *rest = NIL;
+
+	for (int i = 0; i < list_length(names); i++)
+		if (!has_name(others, list_nth(names, i)))
+			rest = lappend(rest, list_nth(names, i));
+	return rest;
+}
+
+/* The columns that rows below the checkpoint were loaded without. */
+static List *
+gained_columns(const Sync *sync)
+{
+	if (!sync->checkpoint->has_rows || !sync->source->watermark)
+		return NIL;
+	return names_except(column_names(sync->plan->writes), sync->checkpoint->target.columns);
+}
+
+/* An append finds a row that it has loaded only by its position. */
+static bool
+fills_columns(const Sync *sync)
+{
+	return job_is(sync->job, "on_new_column", "add") &&
+	       (!sync->plan->appends || sync->plan->position);
+}
+
+static void
+note_left_out(Sync *sync)
+{
+	const char *hint = "Add them to the target, set on_new_column to 'add', or list the columns to "
+	                   "load in mappings.";
+	char *message =
+	    psprintf("%s has no place for these source columns: %s", sync->target->shape->label,
+	             names_join(column_names(sync->plan->left_out)));
+
+	if (job_is(sync->job, "on_new_column", "fail"))
+		ereport(ERROR,
+		        (errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("%s", message), errhint("%s", hint)));
+	sync_note(sync, SEVERITY_WARNING, message, hint);
+}
+
+static void
+note_lost(Sync *sync)
+{
+	List *held = column_names(sync->target->shape->columns);
+	List *lost = names_except(sync->checkpoint->target.columns, column_names(sync->plan->writes));
+
+	lost = names_except(lost, names_except(lost, held));
+	if (lost)
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("the source no longer has a value for these columns of %s: %s",
+		                   sync->target->shape->label, names_join(lost)),
+		          "Rows keep their old values there, and new rows get the default. If a column was "
+		          "renamed, rename it in the target too, or use mappings.");
+}
+
+void
+upkeep_inspect(Sync *sync)
+{
+	if (!sync->target->shape)
+		return;
+	if (sync->plan->left_out)
+		note_left_out(sync);
+	note_lost(sync);
+	if (sync->plan->lacking)
+		sync_note(sync, SEVERITY_WARNING,
+		          psprintf("these columns are added to %s: %s", sync->target->shape->label,
+		                   names_join(column_names(sync->plan->lacking))),
+		          NULL);
+}
+
+static void
+add_columns(Sync *sync)
+{
+	NewTable added = {.columns = sync->plan->lacking,
+	                  .same_dialect = sync->source->dialect == sync->target->dialect};
+
+	target_add_columns(sync->target, &added);
+	sync->plan = plan_make(sync->job, sync->source, sync->target);
+}
+
+void
+upkeep_before(Sync *sync)
+{
+	List *gained;
+
+	if (sync->plan->lacking)
+		add_columns(sync);
+	if (!(gained = gained_columns(sync)))
+		return;
+	if (fills_columns(sync))
+		sync->checkpoint->unfilled = true;
+	else
+		run_warn(
+		    sync->run,
+		    psprintf("these columns of %s are loaded from now on, but not for the rows that it "
+		             "has: %s",
+		             sync->target->shape->label, names_join(gained)),
+		    sync->plan->appends && !sync->plan->position
+		        ? NULL
+		        : psprintf("tidemark.verify('%s', repair => true) fills them in.",
+		                   sync->job->name));
+}
+
+/* It reads in a transaction of its own, which other jobs on this database need not wait for. */
+static Comparison *
+compare_apart(Sync *sync, int options)
+{
+	Comparison *found;
+
+	sync_commit(sync);
+	xact_declare_passive();
+	found = compare(sync, options);
+	xact_commit();
+	return found;
+}
+
+static void
+fill_columns(Sync *sync)
+{
+	mend(sync, compare_apart(sync, COMPARE_VALUES | KEEP_DIFFERENT));
+	sync->checkpoint->unfilled = false;
+}
+
+/* A row that comes back may have its old stamp. Only then are whole rows read. */
+static void
+check_deletes(Sync *sync)
+{
+	int64 interval = job_microseconds(sync->job, "delete_check_interval", 0);
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz last = sync->checkpoint->deletes_checked;
+	Comparison *found;
+
+	if (last != 0 && last <= now && now - last < interval && !sync->run->force)
+		return;
+	found = compare_apart(sync, KEEP_EXTRA | SKIP_REJECTED);
+	if (found->missing.count > 0)
+		found = compare_apart(sync, KEEP_EXTRA | SKIP_REJECTED | COMPARE_VALUES | KEEP_MISSING);
+	mend(sync, found);
+	sync->checkpoint->deletes_checked = interval > 0 ? now : 0;
+}
+
+void
+upkeep_after(Sync *sync)
+{
+	int64 rejected;
+
+	if (sync->checkpoint->unfilled)
+		fill_columns(sync);
+	if (!job_is(sync->job, "on_delete", "ignore") && !sync->plan->replaces)
+		check_deletes(sync);
+	if ((rejected = sync->run->counts.rejected) > 0)
+		run_warn(sync->run,
+		         psprintf(rejected == 1 ? INT64_FORMAT " row was rejected"
+		                                : INT64_FORMAT " rows were rejected",
+		                  rejected),
+		         psprintf("See tidemark.rejected_row, and then call tidemark.retry_rejects('%s').",
+		                  sync->job->name));
+}
