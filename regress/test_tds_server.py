@@ -279,6 +279,15 @@ def test_failed_statement_ends_the_transaction_only_under_xact_abort(ms):
     assert ms.row("SELECT @@TRANCOUNT, SUM(id) FROM t") == (0, None)
 
 
+def test_application_lock_lasts_as_long_as_its_transaction(ms):
+    take = """BEGIN TRAN DECLARE @granted int
+              EXEC @granted = sp_getapplock 'name', 'Exclusive', 'Transaction', 50 SELECT @granted"""
+    holder = ms.session()
+    assert (holder.value(take), ms.value(take)) == (0, -1)
+    holder.sql("COMMIT")
+    assert ms.value(take) == 0
+
+
 def test_open_writer_is_listed_holds_rowversion_back_and_blocks_locking_reads(ms):
     ms.sql("CREATE TABLE t (id int, rv rowversion)")
     writer = ms.session()

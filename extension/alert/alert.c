@@ -70,18 +70,22 @@ report_failure(const Job *job, int64 run_id, const char *error, const char *hint
 }
 
 static char *
-describe_rows(int64 run_id, bool *moved)
+describe_rows(const Job *job, int64 run_id, bool *moved)
 {
 	Table *run = catalog_query(
 	    "SELECT moved + rows_rejected > 0,"
-	    "  format('%s row%s (%s)%s', moved, CASE WHEN moved <> 1 THEN 's' END,"
+	    "  format('%s %s row%s (%s)%s', CASE WHEN queue THEN 'handled' ELSE 'synced' END,"
+	    "    moved, CASE WHEN moved <> 1 THEN 's' END,"
 	    "    concat_ws(', ', nullif(rows_inserted, 0) || ' inserted',"
-	    "      nullif(rows_updated, 0) || ' updated', nullif(rows_deleted, 0) || ' deleted',"
-	    "      nullif(rows_rejected, 0) || ' rejected', 'run ' || id),"
+	    "      CASE WHEN NOT queue THEN nullif(rows_updated, 0) || ' updated' END,"
+	    "      nullif(rows_deleted, 0) || ' deleted',"
+	    "      nullif(rows_rejected, 0) || CASE WHEN queue THEN ' dead' ELSE ' rejected' END,"
+	    "      'run ' || id),"
 	    "    ', watermark ' || watermark) "
-	    "FROM tidemark.sync_run, LATERAL (SELECT rows_inserted + rows_updated + rows_deleted) m (moved) "
+	    "FROM tidemark.sync_run, "
+	    "  LATERAL (SELECT rows_inserted + rows_updated + rows_deleted, $2::boolean) m (moved, queue) "
 	    "WHERE id = $1::bigint",
-	    1, int_text(run_id));
+	    2, int_text(run_id), bool_text(job_is(job, "kind", "queue")));
 
 	*moved = table_bool(run, 0, 0);
 	return table_text(run, 0, 1);
@@ -95,14 +99,13 @@ report_success(const Job *job, int64 run_id)
 	    "WHERE job_name = $1 AND coalesce(failure_reported_at, stale_reported_at) IS NOT NULL",
 	    1, job->name);
 	bool moved;
-	char *rows = describe_rows(run_id, &moved);
+	char *rows = describe_rows(job, run_id, &moved);
 
 	if (trouble->affected > 0)
 		alert_queue(job, run_id, "recovery",
-		            psprintf("tidemark job \"%s\" recovered, and synced %s", job->name, rows));
+		            psprintf("tidemark job \"%s\" recovered, and %s", job->name, rows));
 	else if (moved && alert_is_wanted(job, "success"))
-		alert_queue(job, run_id, "success",
-		            psprintf("tidemark job \"%s\" synced %s", job->name, rows));
+		alert_queue(job, run_id, "success", psprintf("tidemark job \"%s\" %s", job->name, rows));
 
 	/* The dispatcher keeps the watch for staleness, and a restart may have ended it. */
 	if (job_text(job, "stale_after"))

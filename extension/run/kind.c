@@ -1,10 +1,12 @@
 #include "postgres.h"
 
+#include "queue/queue.h"
 #include "run/kind.h"
 #include "sync/sync.h"
 
 static const JobKind kinds[] = {
-    {"sync", "create_job", sync_validate, sync_execute},
+    {"sync", "create_job", sync_validate, sync_execute, sync_check},
+    {"queue", "create_queue", queue_validate, queue_execute, queue_check},
 };
 
 const JobKind *

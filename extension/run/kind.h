@@ -10,6 +10,7 @@ typedef struct JobKind
 	const char *creator; /* the SQL function that makes one */
 	void (*validate)(const Job *job);
 	void (*execute)(Run *run);
+	void (*check)(Run *run, List **findings);
 } JobKind;
 
 extern const JobKind *job_kind(const Job *job);

@@ -19,6 +19,10 @@ WITH job AS (
            EXISTS (SELECT FROM tidemark.sync_run WHERE job_name = j.name AND status = 'queued') AS queued,
            (SELECT error FROM tidemark.alert WHERE job_name = j.name AND attempts > 0
             ORDER BY id DESC LIMIT 1) AS alert_error,
+           q.polled_at, q.off_hours,
+           (SELECT pg_catalog.string_agg(items || ' ' || state, ', ' ORDER BY state DESC)
+            FROM (SELECT state, pg_catalog.count(*) AS items FROM tidemark.queue_item
+                  WHERE job_name = j.name COLLATE "C" AND state <> 'done' GROUP BY state) open) AS open_items,
            last.status, last.finished_at, last.error, last.warnings,
            live.pid, live.started_at, live.rows_read, live.rows_expected, live.retried_after,
            tidemark.run_is_orphan(live.id, j.name, live.pid) AS orphan,
@@ -27,6 +31,7 @@ WITH job AS (
             FROM pg_catalog.pg_stat_get_activity(live.pid) WHERE live.pid IS NOT NULL) AS uncommitted
     FROM tidemark.sync_job j
     LEFT JOIN tidemark.job_state s ON s.job_name = j.name
+    LEFT JOIN tidemark.queue_state q ON q.job_name = j.name
     LEFT JOIN tidemark.sync_checkpoint c
         ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner
     LEFT JOIN tidemark.sync_run live ON live.job_name = j.name AND live.status = 'running'
@@ -62,6 +67,9 @@ SELECT name AS job_name,
            CASE WHEN stale THEN 'no success within stale_after' END,
            'held back by ' || held_by || coalesce(' since ' || held_since::timestamptz(0), ''),
            assumption,
+           'items: ' || open_items,
+           CASE WHEN off_hours THEN 'outside active_hours' END,
+           'last polled at ' || polled_at::timestamptz(0),
            warnings[1],
            'alert not delivered: ' || alert_error), '') AS detail
 FROM job

@@ -1,17 +1,11 @@
-/* check_job: what a run would meet, without changing anything. */
+/* What check_job finds for a sync. */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
-#include "miscadmin.h"
 
-#include "base/arguments.h"
-#include "base/xact.h"
 #include "rows/cast.h"
 #include "sync/context.h"
-
-PG_FUNCTION_INFO_V1(tidemark_check_job);
+#include "sync/sync.h"
 
 #define warn(sync, hint, ...) sync_note(sync, SEVERITY_WARNING, psprintf(__VA_ARGS__), hint)
 
@@ -106,18 +100,8 @@ state_guarantee(Sync *sync)
 }
 
 static void
-inspect(void *argument)
+inspect(Sync *sync)
 {
-	Sync *sync = argument;
-	Oid caller;
-	int security;
-
-	/* The job's SQL runs as its owner, whoever asks. An error restores both settings. */
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(sync->run->job->owner,
-	                       security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	xact_set("transaction_read_only", "on");
-
 	sync_inspect(sync);
 	for (int i = 0; i < list_length(sync->plan->writes); i++)
 		check_column(sync, list_nth(sync->source->columns, i), list_nth(sync->plan->writes, i));
@@ -133,57 +117,21 @@ inspect(void *argument)
 		sync_note(sync, SEVERITY_INFO, "guarantee: each run loads every row of the source",
 		          "Set watermark to read only what has changed.");
 	}
-	SetUserIdAndSecContext(caller, security);
 }
 
-static void
-check(void *argument)
+void
+sync_check(Run *run, List **findings)
 {
-	Sync *sync = argument;
-	ErrorData *error;
+	Sync *sync = palloc0(sizeof(Sync));
 
-	job_use_settings(sync->run->job);
-	error = xact_try(inspect, sync);
-	if (error)
-		sync_note(sync, SEVERITY_ERROR,
-		          error->detail ? psprintf("%s: %s", error->message, error->detail)
-		                        : error->message,
-		          error->hint);
-
-	/* Whatever the job's SQL has set in this session goes with the subtransaction. */
-	xact_rollback();
-}
-
-Datum
-tidemark_check_job(PG_FUNCTION_ARGS)
-{
-	static const char *const severities[] = {"error", "warning", "info"};
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Run run = {.job = job_load(required_text(fcinfo, 0, "name"))};
-	Sync sync = {.run = &run};
-
-	InitMaterializedSRF(fcinfo, 0);
+	sync->run = run;
 	PG_TRY();
 	{
-		xact_run(XACT_CALLER, check, &sync);
+		inspect(sync);
 	}
 	PG_FINALLY();
 	{
-		session_close_all();
+		*findings = sync->findings;
 	}
 	PG_END_TRY();
-
-	for (Severity severity = SEVERITY_ERROR; severity <= SEVERITY_INFO; severity++)
-		for (int i = 0; i < list_length(sync.findings); i++)
-		{
-			const Finding *finding = list_nth(sync.findings, i);
-			Datum values[] = {CStringGetTextDatum(severities[severity]),
-			                  CStringGetTextDatum(finding->message),
-			                  CStringGetTextDatum(finding->hint ? finding->hint : "")};
-			bool nulls[] = {false, false, !finding->hint};
-
-			if (finding->severity == severity)
-				tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-		}
-	return (Datum) 0;
 }

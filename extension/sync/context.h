@@ -2,6 +2,7 @@
 #ifndef TIDEMARK_CONTEXT_H
 #define TIDEMARK_CONTEXT_H
 
+#include "run/check.h"
 #include "sync/checkpoint.h"
 #include "sync/plan.h"
 
@@ -19,20 +20,6 @@ typedef struct Sync
 	bool target_may_lead; /* it may hold a batch that the checkpoint has not passed */
 	bool mirror_is_stale; /* sync_checkpoint differs from the target's row */
 } Sync;
-
-typedef enum Severity
-{
-	SEVERITY_ERROR,
-	SEVERITY_WARNING,
-	SEVERITY_INFO
-} Severity;
-
-typedef struct Finding
-{
-	Severity severity;
-	const char *message;
-	const char *hint;
-} Finding;
 
 /*
  * Connects to both ends, makes the plan, and loads the checkpoint. Raises if it does not fit the

@@ -14,4 +14,7 @@ extern void sync_validate(const Job *job);
  */
 extern void sync_execute(Run *run);
 
+/* Adds a Finding for each thing that a run would meet, and raises at the first that stops it. */
+extern void sync_check(Run *run, List **findings);
+
 #endif

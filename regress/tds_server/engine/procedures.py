@@ -1,5 +1,7 @@
 """The system procedures. Each takes its arguments by name or place, as typed values."""
 
+import time
+import zlib
 from typing import Any, Callable
 
 from ..errors import SqlError, unsupported
@@ -159,15 +161,34 @@ def _rename(arguments: Arguments, session: Session) -> None:
         table.column(name[-1]).name = _argument(arguments, 1, "@newname", session)
 
 
-PROCEDURES: dict[str, Callable[[Arguments, Session], None]] = {
+def _getapplock(arguments: Arguments, session: Session) -> int:
+    mode = _argument(arguments, 1, "@lockmode", session).lower()
+    owner = _argument(arguments, 2, "@lockowner", session).lower() or "transaction"
+    if (mode, owner) != ("exclusive", "transaction") or not session.transaction:
+        raise unsupported("an application lock that is not a transaction's exclusive one")
+    name = f"{session.database.name}/{_argument(arguments, 0, '@resource', session)}"
+    timeout = int(_argument(arguments, 3, "@locktimeout", session) or session.lock_timeout)
+    started, waited = time.monotonic(), False
+    session.join_transaction()
+    while not session.backend.evaluate(f"pg_try_advisory_xact_lock({zlib.crc32(name.encode())})"):
+        if 0 <= timeout <= (time.monotonic() - started) * 1000:
+            return -1
+        waited = True
+        session.link.interrupted.wait(0.005)
+        session.check_cancel()
+    return int(waited)
+
+
+PROCEDURES: dict[str, Callable[[Arguments, Session], int | None]] = {
     "": _execute_string,
     "sp_describe_first_result_set": _describe_first_result_set,
     "sp_executesql": _executesql,
+    "sp_getapplock": _getapplock,
     "sp_rename": _rename,
 }
 
 
-def call(name: str, arguments: Arguments, session: Session) -> None:
+def call(name: str, arguments: Arguments, session: Session) -> int:
     with session.reply.procedure():
         if name.lower() not in PROCEDURES:
             raise SqlError(2812, f"Could not find stored procedure '{name}'.")
@@ -179,11 +200,14 @@ def call(name: str, arguments: Arguments, session: Session) -> None:
                     f" of {MAX_PARAMETERS}."
                 ),
             )
-        PROCEDURES[name.lower()](arguments, session)
+        return PROCEDURES[name.lower()](arguments, session) or 0
 
 
 @run.register
 def _execute(statement: n.Execute, session: Session) -> None:
     scope = session.new_scope()
     arguments = [(name, expressions.value(node, scope)) for name, node in statement.arguments]
-    call(statement.procedure[-1], arguments, session)
+    status = call(statement.procedure[-1], arguments, session)
+    if statement.status:
+        sqltype, _ = session.variable(statement.status)
+        session.frames[-1].variables[statement.status] = sqltype, status

@@ -352,6 +352,7 @@ class Transaction(Statement):
 class Execute(Statement):
     procedure: ObjectName
     arguments: list[tuple[str, Expression]]
+    status: str | None = None  # the variable that gets the return code
 
 
 @dataclass

@@ -263,11 +263,14 @@ def _argument(t: Tokens) -> tuple[str, n.Expression]:
 def _execute(t: Tokens) -> n.Statement:
     if t.at("("):
         return n.Execute(("",), [("", t.parenthesized(scalar))])
+    status = t.next().text.lower() if t.peek().kind == "variable" else None
+    if status:
+        t.expect("=")
     procedure = t.name()
     has_arguments = t.peek().kind in ("variable", "string", "nstring", "number", "binary") or t.at(
         "null"
     )
-    return n.Execute(procedure, t.commas(_argument) if has_arguments else [])
+    return n.Execute(procedure, t.commas(_argument) if has_arguments else [], status)
 
 
 def _throw(t: Tokens) -> n.Statement:

@@ -1,0 +1,63 @@
+/* PostgreSQL's SQL for claiming the rows of a queue table. */
+#include "postgres.h"
+
+#include "dialect/queue.h"
+
+#define SYSTEM "(SELECT system_identifier::pg_catalog.text FROM pg_catalog.pg_control_system())"
+
+/* Changes with a restart or a failover, and with a crash, which also resets the statistics. */
+#define LIFE                                                                                       \
+	"pg_catalog.concat(pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()), '+'," \
+	"  pg_catalog.date_part('epoch', pg_catalog.pg_stat_get_bgwriter_stat_reset_time()))"
+
+/*
+ * A claim that a crash could undo would be made twice. One whose link has died in silence must not
+ * keep its locks, and its items in doubt, for hours.
+ */
+static Statement *
+begin(const Shape *table pg_attribute_unused())
+{
+	return statement_make(
+	    "BEGIN ISOLATION LEVEL READ COMMITTED; "
+	    "SET LOCAL idle_in_transaction_session_timeout = '1min'; "
+	    "SELECT pg_catalog.count(pg_catalog.set_config('synchronous_commit', 'on', true)) "
+	    "WHERE pg_catalog.current_setting('synchronous_commit') = 'off'",
+	    0);
+}
+
+/*
+ * A transaction's number can be given out again after a crash that came before its commit. So
+ * "committed" is believed only if the server has been up since.
+ */
+static Statement *
+claim_status(const char *name)
+{
+	return statement_make("SELECT CASE WHEN part[2] <> " SYSTEM " THEN NULL "
+	                      "  WHEN number >= pg_catalog.pg_current_xact_id() THEN 'aborted' "
+	                      "  WHEN part[3] = " LIFE " THEN pg_catalog.pg_xact_status(number) "
+	                      "  ELSE NULLIF(pg_catalog.pg_xact_status(number), 'committed') END "
+	                      "FROM pg_catalog.string_to_array($1, '/') AS part, "
+	                      "  CAST(part[1] AS pg_catalog.xid8) AS number",
+	                      1, name);
+}
+
+static Statement *
+may_mark(const Shape *table)
+{
+	return statement_make(
+	    "SELECT pg_catalog.has_any_column_privilege($1::pg_catalog.oid, 'UPDATE')", 1, table->id);
+}
+
+const QueueDialect postgresql_queue_dialect = {
+    .begin = begin,
+    .commit = "COMMIT",
+    .rollback = "ROLLBACK",
+    .may_mark = may_mark,
+    .lock_hint = "",
+    .lock_clause = " FOR NO KEY UPDATE OF t SKIP LOCKED",
+    .limit = " LIMIT %d",
+    .row_as_json = "pg_catalog.row_to_json(%s.*)",
+    .name_claim =
+        "SELECT pg_catalog.concat_ws('/', pg_catalog.pg_current_xact_id(), " SYSTEM ", " LIFE ")",
+    .claim_status = claim_status,
+};

@@ -1,0 +1,79 @@
+/* What check_job finds for a queue. It locks and marks no row. */
+#include "postgres.h"
+
+#include "queue/item.h"
+#include "queue/lane.h"
+#include "queue/queue.h"
+#include "queue/table.h"
+#include "catalog/catalog.h"
+#include "run/check.h"
+
+static void
+check_table(const QueueTable *table, List **findings)
+{
+	const Shape *shape = table->shape;
+	List *index = table->status ? list_make1(table->status) : NIL;
+
+	for (int i = 0; i < list_length(table->order); i++)
+		index = list_append_unique_ptr(index, ((OrderTerm *) list_nth(table->order, i))->column);
+
+	/* Tries the right to read, the status value and the order. */
+	(void) session_fetch(table->session, select_pending(table, NIL));
+	if (!table_bool(session_fetch(table->session, table->claiming->may_mark(shape)), 0, 0))
+		finding_add(findings, SEVERITY_WARNING,
+		            psprintf("the queue has no permission to update %s", shape->label),
+		            "Grant UPDATE on it, or on the columns that a claim sets.");
+	if (table->status && shape->is_table && !shape_is_indexed(shape, list_make1(table->status)))
+		finding_add(
+		    findings, SEVERITY_WARNING,
+		    psprintf("no index of %s starts with \"%s\", so each poll may scan it", shape->label,
+		             table->status->name),
+		    psprintf("Create an index on (%s), unless a partial one covers the rows that wait.",
+		             names_join(column_names(index))));
+	if (shape->is_table && !shape_is_unique(shape, table->shape_key))
+		finding_add(findings, SEVERITY_WARNING,
+		            psprintf("no index makes the key (%s) unique in %s",
+		                     names_join(column_names(table->key)), shape->label),
+		            "A claim fails if it would mark a row that it did not read.");
+}
+
+static void
+check_items(const Queue *queue, List **findings)
+{
+	int64 dead = table_int(
+	    item_query(
+	        "SELECT count(*) FROM tidemark.queue_item WHERE job_name = $1 AND state = 'dead'", 1,
+	        queue->name),
+	    0, 0);
+
+	if (dead > 0)
+		finding_add(findings, SEVERITY_WARNING, psprintf("dead items: %lld", (long long) dead),
+		            "tidemark.queue_item has their errors, and tidemark.retry_items() sends them "
+		            "round again.");
+}
+
+void
+queue_check(Run *run, List **findings)
+{
+	static const char *const guarantees[] = {
+	    [HANDLER_FUNCTION] = "the handler's effects commit exactly once for each",
+	    [HANDLER_ENDPOINT] = "each is posted at least once, with the same Idempotency-Key",
+	    [HANDLER_EXPORT] = "each is written to exactly one file",
+	};
+	const Queue *queue = queue_of(run->job);
+	const QueueTable *table = queue_table_open(run->job);
+
+	check_table(table, findings);
+	check_items(queue, findings);
+	(void) lane_open(queue, NULL, LEADERS_HAND);
+	if (queue->kind == HANDLER_ENDPOINT)
+		http_probe(queue->handler);
+	finding_add(
+	    findings, SEVERITY_INFO,
+	    psprintf("guarantee: every claimed row is handled or dead, and %s",
+	             guarantees[queue->kind]),
+	    table->claiming->claim_status
+	        ? NULL
+	        : "If a link drops during a claim, and another poller takes those rows before this "
+	          "queue's next run, both handle them.");
+}

@@ -1,0 +1,305 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/timestamp.h"
+
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "queue/claim.h"
+#include "queue/payload.h"
+#include "text/array.h"
+
+#define STATUS_POLL_MS 50
+
+/* A server that ignores lock hints can let a row change between its read and its mark. */
+#define MAX_RACES 5
+
+/* Rows behind the position wait this long, or so many times the cost of a scan from the start. */
+#define POSITION_LIFE_US USECS_PER_SEC
+#define POSITION_LIFE_IN_SCANS 10
+
+static bool
+is_remote(const QueueTable *table)
+{
+	return table->session->connection != NULL;
+}
+
+static void
+refuse_to_wait(const QueueTable *table)
+{
+	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+	        errmsg("an earlier claim on %s has not ended", table->shape->label),
+	        errdetail("Its transaction is still open on the source."),
+	        errhint("The next run waits for it again. If its client is gone, end its session."));
+}
+
+static void
+begin(const QueueTable *table)
+{
+	Table *began;
+
+	if (!is_remote(table))
+		return;
+	began = session_fetch(table->session, table->claiming->begin(table->shape));
+	if (began->nrows != 1 || began->ncolumns != 1 || table_int(began, 0, 0) < 0)
+		refuse_to_wait(table);
+}
+
+static void
+roll_back(const QueueTable *table)
+{
+	if (is_remote(table))
+		session_command(table->session, table->claiming->rollback);
+	else
+		xact_rollback();
+}
+
+Claimer *
+claimer_open(Run *run, const Queue *queue)
+{
+	Claimer *claimer = palloc0(sizeof(Claimer));
+
+	claimer->run = run;
+	claimer->queue = queue;
+	claimer->memory = CurrentMemoryContext;
+	claimer->table = queue_table_open(run->job);
+	claimer->limit = MAX_CLAIM_VALUES / list_length(claimer->table->key);
+	return claimer;
+}
+
+/* Whether the claim committed, as far as the source can say: committed, aborted, or NULL. */
+static const char *
+await_claim(const QueueTable *table, const char *transaction)
+{
+	const QueueDialect *dialect = table->claiming;
+
+	if (!transaction || !dialect->claim_status)
+		return NULL;
+	for (int waited = 0; waited < CLAIM_PATIENCE_MS; waited += STATUS_POLL_MS)
+	{
+		Table *answer = session_fetch(table->session, dialect->claim_status(transaction));
+		const char *status = answer->nrows == 1 ? table_text(answer, 0, 0) : NULL;
+
+		if (!status || strcmp(status, "in progress") != 0)
+			return status;
+		xact_sleep(STATUS_POLL_MS);
+	}
+	refuse_to_wait(table);
+	return NULL;
+}
+
+/*
+ * Judges by the rows themselves, once the claim has ended. One that waits just as it did is left to
+ * the next claim. Any other may bear our mark, so its item is kept.
+ */
+static void
+forget_unmarked(const Claimer *claimer, const Table *items)
+{
+	const QueueTable *table = claimer->table;
+	List *keys = NIL;
+	List *payloads = NIL;
+	ListCell *cell;
+
+	for (int row = 0; row < items->nrows; row++)
+	{
+		List *key = texts_from_literal(table_text(items, row, 0));
+
+		if (list_length(key) == list_length(table->key))
+			keys = lappend(keys, key);
+	}
+	begin(table);
+	foreach (cell, keys ? rows_fetch(table, select_pending(table, keys), NULL) : NIL)
+	{
+		Jsonb *payload = ((QueueRow *) lfirst(cell))->payload;
+
+		payloads = lappend(payloads, JsonbToCString(NULL, &payload->root, (int) VARSIZE(payload)));
+	}
+	roll_back(table);
+	item_query("DELETE FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt'"
+	           "  AND payload IN (SELECT unnest($2::jsonb[]))",
+	           2, claimer->queue->name, texts_to_literal(payloads));
+}
+
+/* Gives the items in doubt a state, and returns their number. */
+static int64
+confirm(const Claimer *claimer, const char *state)
+{
+	return item_query("UPDATE tidemark.queue_item"
+	                  "  SET state = CASE WHEN error IS NULL THEN $2 ELSE 'dead' END,"
+	                  "  finished_at = CASE WHEN error IS NOT NULL THEN clock_timestamp() END "
+	                  "WHERE job_name = $1 AND state = 'in doubt'",
+	                  2, claimer->queue->name, state)
+	    ->affected;
+}
+
+void
+claim_resolve(Claimer *claimer)
+{
+	const char *name = claimer->queue->name;
+	Table *items = item_query(
+	    "SELECT key, (SELECT claim_transaction FROM tidemark.queue_state WHERE job_name = $1) "
+	    "FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt'",
+	    1, name);
+	const char *status;
+
+	if (items->nrows == 0)
+		return;
+	status = await_claim(claimer->table, table_text(items, 0, 1));
+	if (!status)
+		forget_unmarked(claimer, items);
+	else if (strcmp(status, "aborted") == 0)
+		item_query("DELETE FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt'", 1,
+		           name);
+	claimer->run->counts.read += confirm(claimer, "waiting");
+	run_commit(claimer->run);
+}
+
+/* Sets is_full, and returns the rows, which are locked. */
+static List *
+read_rows(Claimer *claimer, int limit, const char *from, bool *is_full)
+{
+	const QueueTable *table = claimer->table;
+	int sent = 0;
+	List *rows = rows_fetch(table, select_and_lock(table, limit, from), &sent);
+
+	*is_full = sent >= limit;
+	if (table->poll && rows)
+	{
+		sent = 0;
+		rows = rows_fetch(table, select_pending(table, rows_keys(rows)), &sent);
+	}
+	if (rows && list_length(rows) < sent)
+	{
+		claimer->limit = list_length(rows);
+		*is_full = true;
+	}
+	return rows;
+}
+
+/* Returns the number of rows that were marked. */
+static int64
+mark_rows(Claimer *claimer, const List *keys)
+{
+	const QueueTable *table = claimer->table;
+	Table *result = session_fetch(table->session, mark_claimed(table, keys));
+	int64 marked = result->affected;
+
+	/* A trigger's own result hides our count. A unique key bounds it, and the poll tells the rest.
+	 */
+	if (result->ncolumns > 0 && strcmp(result->names[0], MARKED_COLUMN) != 0)
+	{
+		claimer->verified = false;
+		marked = shape_is_unique(table->shape, table->shape_key) ? list_length(keys) : marked;
+	}
+	else if (result->nrows > 0)
+		marked = table_int(result, 0, 0);
+
+	if (marked == list_length(keys) && (table->poll || !claimer->verified) &&
+	    rows_fetch(table, select_pending(table, keys), NULL) != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("rows of %s still wait after their claim, so it was undone",
+		               table->shape->label),
+		        errdetail("They would be handled again and again."),
+		        table->poll ? errhint("claim_sql must take its rows out of poll_query.")
+		                    : errhint("Check claimed_value, and the table's triggers."));
+	claimer->verified |= marked == list_length(keys);
+	return marked;
+}
+
+/* Leaves the source's transaction open if it returns rows. */
+static List *
+read_and_mark(Claimer *claimer, int limit, const char *from, bool *is_full)
+{
+	const QueueTable *table = claimer->table;
+
+	for (int races = 1;; races++)
+	{
+		List *rows;
+		int64 marked;
+
+		begin(table);
+		rows = read_rows(claimer, limit, from, is_full);
+		marked = rows ? mark_rows(claimer, rows_keys(rows)) : 0;
+		if (rows && marked == list_length(rows))
+			return rows;
+		roll_back(table);
+		if (!rows)
+			return NIL;
+		if (races == MAX_RACES)
+			ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			        errmsg("a claim on %s read %d rows but marked %lld, so it was undone",
+			               table->shape->label, list_length(rows), (long long) marked),
+			        errhint("The key (%s) must identify one row, and %s must change each row that "
+			                "was read.",
+			                names_join(column_names(table->key)),
+			                table->poll ? "claim_sql" : "an UPDATE"));
+	}
+}
+
+static List *
+mark_from_position(Claimer *claimer, int limit, bool *is_full)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	List *rows = NIL;
+
+	if (claimer->position && start < claimer->position_expires)
+		rows = read_and_mark(claimer, limit, claimer->position, is_full);
+	if (rows == NIL)
+	{
+		rows = read_and_mark(claimer, limit, NULL, is_full);
+		claimer->position_expires =
+		    start + Max(POSITION_LIFE_US, (GetCurrentTimestamp() - start) * POSITION_LIFE_IN_SCANS);
+	}
+	if (claimer->position)
+		pfree(claimer->position);
+	claimer->position = NULL;
+	if (rows && *is_full && queue_table_follows_key(claimer->table))
+		claimer->position =
+		    MemoryContextStrdup(claimer->memory, linitial(((QueueRow *) llast(rows))->key));
+	return rows;
+}
+
+static void
+commit_remotely(const Claimer *claimer)
+{
+	const QueueTable *table = claimer->table;
+	const QueueDialect *dialect = table->claiming;
+	Table *name =
+	    dialect->name_claim ? session_query(table->session, dialect->name_claim, 0) : NULL;
+
+	catalog_query("UPDATE tidemark.queue_state SET claim_transaction = $2 WHERE job_name = $1", 2,
+	              claimer->queue->name, name && name->nrows == 1 ? table_text(name, 0, 0) : NULL);
+
+	/* Whatever synchronous_commit says, the items must be on disk before the source commits. */
+	ForceSyncCommit();
+	xact_commit();
+	session_command(table->session, dialect->commit);
+	(void) confirm(claimer, "ready");
+}
+
+Claim
+claim_next(Claimer *claimer, int limit)
+{
+	Claim claim = {0};
+	List *rows = mark_from_position(claimer, Min(limit, claimer->limit), &claim.is_full);
+	Table *items;
+
+	claim.is_full &= rows != NIL;
+	if (rows == NIL)
+		return claim;
+	items = items_store(claimer->queue, rows, is_remote(claimer->table));
+	if (is_remote(claimer->table))
+		commit_remotely(claimer);
+	claimer->run->counts.read += items->nrows;
+	run_commit(claimer->run);
+
+	claim.ready.values = palloc(sizeof(int64) * items->nrows);
+	for (int row = 0; row < items->nrows; row++)
+	{
+		if (table_bool(items, row, 1))
+			claim.dead++;
+		else
+			claim.ready.values[claim.ready.count++] = table_int(items, row, 0);
+	}
+	return claim;
+}

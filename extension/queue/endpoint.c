@@ -1,0 +1,86 @@
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "queue/endpoint.h"
+
+static bool
+is_passing(int status)
+{
+	return status == 0 || status == 408 || status == 429 || status >= 500;
+}
+
+static void
+probe(void *connection)
+{
+	http_probe(connection);
+}
+
+/* The endpoint cannot have seen the row, so this was no attempt. */
+static void
+take_back_attempt(int64 id, const char *error)
+{
+	item_query("UPDATE tidemark.queue_item SET state = 'waiting', attempts = attempts - 1,"
+	           "  error = $2, tried_at = CASE WHEN http_status IS NOT NULL THEN tried_at END "
+	           "WHERE id = $1::bigint AND (state = 'running') IS TRUE",
+	           2, int_text(id), error);
+}
+
+static Tally
+record_reply(const Queue *queue, int64 id, const HttpReply *reply)
+{
+	Tally tally = {.answered_at = is_passing(reply->status) ? 0 : GetCurrentTimestamp()};
+	Failure failure = {.is_final = !is_passing(reply->status),
+	                   .by_http = true,
+	                   .http_status = reply->status,
+	                   .retry_after = reply->retry_after};
+
+	if (reply->status >= 200 && reply->status < 300)
+	{
+		items_finish((Ids){1, &id});
+		tally.done = 1;
+		return tally;
+	}
+	tally.failed = 1;
+	failure.error = reply->status == 0 ? psprintf("no answer: %s", reply->reason)
+	                                   : psprintf("HTTP %d%s%s", reply->status,
+	                                              reply->body[0] ? ": " : "", reply->body);
+	tally.unreachable = reply->status == 0 && xact_try(probe, unconstify(char *, queue->handler));
+	if (tally.unreachable)
+		take_back_attempt(id, failure.error);
+	else
+		item_fail(queue, id, &failure);
+	return tally;
+}
+
+void
+endpoint_step(Lane *lane)
+{
+	const Queue *queue = lane->queue;
+	Tally tally = {0};
+	Table *item;
+	Ids taken;
+
+	if (!lane->client)
+		lane->client = http_open(queue->handler);
+	taken = board_take(lane->board, lane->hand, 1);
+	if (taken.count == 0)
+		return;
+	item = item_begin(taken.values[0]);
+	xact_commit();
+	if (item->nrows > 0)
+	{
+		char *header = psprintf("Idempotency-Key: %s-%s", table_text(item, 0, ITEM_CLAIM),
+		                        table_text(item, 0, ITEM_ID));
+		HttpReply reply;
+
+		xact_declare_passive();
+		reply = http_post(lane->client, table_text(item, 0, ITEM_PAYLOAD), list_make1(header),
+		                  queue->item_timeout_ms);
+		tally = record_reply(queue, taken.values[0], &reply);
+		xact_commit();
+	}
+	board_return(lane->board, lane->hand, tally, (Ids){0});
+}

@@ -1,0 +1,195 @@
+/*
+ * Exporting items to JSON Lines files.
+ *
+ * A file is written under a hidden name, its items commit as running with that file, and then it is
+ * renamed. Before that commit nobody has seen the draft, and it is written again. After it, only
+ * the rename can be left to do. So each item is in one file, even if a reader takes files away at
+ * once.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "utils/acl.h"
+
+#include "base/xact.h"
+#include "catalog/catalog.h"
+#include "connection/connection.h"
+#include "queue/export.h"
+
+/* As COPY TO makes its files. */
+#define FILE_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
+
+#define MAX_DIRECTORY_BYTES (MAXPGPATH - 300)
+
+static void
+check_rights(const Queue *queue)
+{
+	if (!has_privs_of_role(queue->job->owner, ROLE_PG_WRITE_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("permission denied for queue \"%s\" to write files", queue->name),
+		        errdetail("Its owner needs the privileges of pg_write_server_files."));
+}
+
+void
+export_validate(const Queue *queue)
+{
+	check_rights(queue);
+	if (!is_absolute_path(queue->handler) || strlen(queue->handler) > MAX_DIRECTORY_BYTES)
+		queue_refuse(psprintf("export_directory of queue \"%s\" cannot be \"%s\"", queue->name,
+		                      queue->handler),
+		             psprintf("Give an absolute path of at most %d bytes.", MAX_DIRECTORY_BYTES));
+}
+
+static void
+check_directory(const char *directory)
+{
+	if (access(psprintf("%s/.", directory), W_OK | X_OK) != 0)
+		ereport(
+		    ERROR, errcode_for_file_access(),
+		    errmsg("cannot write to export_directory \"%s\": %m", directory),
+		    errhint("It must exist on the server, and PostgreSQL's account must be able to write "
+		            "there."));
+}
+
+void
+export_check(const Queue *queue)
+{
+	export_validate(queue);
+	check_directory(queue->handler);
+}
+
+static char *
+directory_of(const char *path)
+{
+	return pnstrdup(path, strrchr(path, '/') - path);
+}
+
+static char *
+draft_of(const char *path)
+{
+	return psprintf("%s/.%s.tmp", directory_of(path), strrchr(path, '/') + 1);
+}
+
+/* Names sort in the order of the claims. The claim's id keeps those of two databases apart. */
+static char *
+path_for(const Queue *queue, const Table *items)
+{
+	char *name = pstrdup(queue->name);
+
+	for (char *c = name; *c; c++)
+		if (*c == '/' || (*c == '.' && c == name))
+			*c = '_';
+	return psprintf("%s/%s-%019lld-%.8s.jsonl", queue->handler, name,
+	                (long long) table_int(items, 0, ITEM_ID), table_text(items, 0, ITEM_CLAIM));
+}
+
+static void
+check_io(bool succeeded, const char *path)
+{
+	if (!succeeded)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not write \"%s\": %m", path));
+}
+
+/* PostgreSQL's own functions for this would stop the server if the volume failed. */
+static void
+sync_path(const char *path)
+{
+	int file = OpenTransientFile(path, O_RDONLY);
+
+	check_io(file >= 0 && (pg_fsync_no_writethrough(file) == 0 || errno == EINVAL), path);
+	(void) CloseTransientFile(file);
+}
+
+static void
+write_lines(FILE *file, const Table *items, const char *path)
+{
+	for (int row = 0; row < items->nrows; row++)
+		check_io(fputs(to_utf8(table_text(items, row, ITEM_PAYLOAD)), file) >= 0 &&
+		             fputc('\n', file) >= 0,
+		         path);
+}
+
+/* Returns the file's final path, or NULL if no item was ready. */
+static char *
+write_draft(Lane *lane, Ids *written)
+{
+	const int limit = lane->queue->batch_size;
+	char *path = NULL;
+	char *draft = NULL;
+	FILE *file = NULL;
+
+	while (written->count < limit && board_view(lane->board).posted > 0)
+	{
+		Table *items = items_read(board_take(lane->board, lane->hand, limit - written->count));
+
+		board_return(lane->board, lane->hand, (Tally){0}, (Ids){0});
+		if (items->nrows > 0 && !path)
+		{
+			path = path_for(lane->queue, items);
+			draft = draft_of(path);
+			(void) unlink(draft);
+			file = AllocateFile(draft, "wx");
+			check_io(file && fchmod(fileno(file), FILE_MODE) == 0, draft);
+		}
+		write_lines(file, items, draft);
+		for (int row = 0; row < items->nrows; row++)
+			written->values[written->count++] = table_int(items, row, ITEM_ID);
+	}
+	if (path)
+	{
+		check_io(FreeFile(file) == 0, draft);
+		sync_path(draft);
+		sync_path(lane->queue->handler);
+	}
+	return path;
+}
+
+/* A draft that is gone has been renamed, provided that its directory is still there. */
+static void
+publish(const char *path, Ids items)
+{
+	check_directory(directory_of(path));
+	check_io(rename(draft_of(path), path) == 0 || errno == ENOENT, path);
+	sync_path(directory_of(path));
+	items_finish(items);
+	xact_commit();
+}
+
+void
+export_step(Lane *lane)
+{
+	Ids items = {0, palloc(sizeof(int64) * lane->queue->batch_size)};
+	const char *path = write_draft(lane, &items);
+
+	if (!path)
+		return;
+	item_query("UPDATE tidemark.queue_item SET state = 'running', attempts = attempts + 1,"
+	           "  file = $2, tried_at = coalesce(tried_at, clock_timestamp()) "
+	           "WHERE id = ANY ($1::bigint[])",
+	           2, ids_text(items), path);
+	ForceSyncCommit();
+	xact_commit();
+	publish(path, items);
+	board_return(lane->board, lane->hand, (Tally){.done = items.count}, (Ids){0});
+}
+
+int64
+export_recover(const Queue *queue)
+{
+	Table *items = item_query("SELECT id, file FROM tidemark.queue_item "
+	                          "WHERE job_name = $1 AND state = 'running' AND file IS NOT NULL",
+	                          1, queue->name);
+
+	if (items->nrows > 0)
+	{
+		check_rights(queue);
+		publish(table_text(items, 0, 1), ids_of(items));
+	}
+	return items->nrows;
+}

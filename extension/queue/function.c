@@ -1,0 +1,294 @@
+/*
+ * Handling items with a SQL function.
+ *
+ * An item that is handled alone has its attempt counted in a commit of its own, and then gets a
+ * transaction. That is two commits a row. So once the function has proved quick, items share a
+ * transaction as a group, each in a subtransaction. A group is only a bet: an item that turns out
+ * slow, or meets a lock, is undone, those before it commit, and it starts again alone. If the
+ * group's commit fails or its process dies, all start again alone. No attempt is counted for any of
+ * that.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "parser/parse_func.h"
+#include "storage/latch.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+#include "utils/varlena.h"
+
+#include "base/xact.h"
+#include "compat.h"
+#include "queue/function.h"
+#include "run/fault.h"
+
+#define SIGNATURE "(jsonb)"
+
+#define ITEMS_TO_PROVE 16
+#define GROUP_US 20000
+#define GROUP_PATIENCE_MS 200
+
+/* The timer fires again, in case the function catches the cancel. */
+#define TIMER_REPEAT_MS 100
+
+typedef struct ItemGroup
+{
+	Lane *lane;
+	bool is_alone;
+	Table *items;
+	FmgrInfo function;
+	int tried;           /* the items before this one have an outcome */
+	const char **errors; /* NULL for success */
+	bool is_upset;       /* the next item must start again alone */
+	Tally tally;
+} ItemGroup;
+
+static TimeoutId timer = MAX_TIMEOUTS;
+static volatile sig_atomic_t in_function = false;
+static volatile sig_atomic_t timed_out = false;
+
+List *
+function_name(const Queue *queue)
+{
+	int length = (int) strlen(queue->handler);
+	int bare = length - (int) strlen(SIGNATURE);
+	char *name;
+	List *parts;
+
+	if (bare > 0 && pg_strcasecmp(queue->handler + bare, SIGNATURE) == 0)
+		length = bare;
+	name = pnstrdup(queue->handler, length);
+	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL ||
+	    list_length(parts) > 2)
+		queue_refuse(
+		    psprintf("handler of queue \"%s\" cannot be \"%s\"", queue->name, queue->handler),
+		    "Give the name of a function that takes jsonb, such as app.handle_order.");
+	return textToQualifiedNameList(cstring_to_text(name));
+}
+
+Oid
+function_find(const Queue *queue)
+{
+	Oid argument = JSONBOID;
+	Oid function = LookupFuncName(function_name(queue), 1, &argument, true);
+	Oid result;
+
+	if (!OidIsValid(function))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+		        errmsg("handler %s does not exist", queue->handler),
+		        errhint("Create a function of that name with one argument, of type jsonb, in the "
+		                "queue's search_path."));
+	result = get_func_rettype(function);
+	if (get_func_prokind(function) != PROKIND_FUNCTION || get_func_retset(function) ||
+	    (get_typtype(result) == TYPTYPE_PSEUDO && result != VOIDOID && result != RECORDOID))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("handler %s is not a plain function", queue->handler),
+		        errhint("Call it from a function that returns void."));
+	if (object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, queue->handler);
+	return function;
+}
+
+static void
+on_timer(void)
+{
+	timed_out = true;
+	if (!in_function)
+		return;
+	QueryCancelPending = true;
+	InterruptPending = true;
+	SetLatch(MyLatch);
+}
+
+static void
+start_timer(int milliseconds)
+{
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, on_timer);
+	timed_out = false;
+	enable_timeout_every(timer,
+	                     TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64) milliseconds),
+	                     TIMER_REPEAT_MS);
+}
+
+static void
+leave_function(void)
+{
+	in_function = false;
+	if (timed_out)
+		QueryCancelPending = false;
+}
+
+static void
+invoke(FmgrInfo *function, const char *payload)
+{
+	LOCAL_FCINFO(call, 1);
+	int level = NewGUCNestLevel();
+
+	InitFunctionCallInfoData(*call, function, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){DirectFunctionCall1(jsonb_in, CStringGetDatum(payload)), false};
+	PushActiveSnapshot(GetTransactionSnapshot());
+	in_function = true;
+	(void) FunctionCallInvoke(call);
+	leave_function();
+	if (timed_out)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("the handler took too long"));
+	PopActiveSnapshot();
+
+	/* What it has SET must not reach the next item. */
+	AtEOXact_GUC(false, level);
+}
+
+/* Like xact_try(), but a cancel is the item's failure unless it may be meant for the run. */
+static ErrorData *
+try_item(ItemGroup *group, const char *payload)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		MemoryContextSwitchTo(context);
+		invoke(&group->function, payload);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		leave_function();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+
+	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED && !timed_out &&
+	    group->lane->hand == LEADERS_HAND)
+	{
+		disable_timeout(timer, false);
+		ReThrowError(error);
+	}
+	return error;
+}
+
+static void
+try_items(ItemGroup *group)
+{
+	const Queue *queue = group->lane->queue;
+	TimestampTz start = GetCurrentTimestamp();
+	int64 elapsed = 0;
+
+	start_timer(group->is_alone ? queue->item_timeout_ms
+	                            : Min(queue->item_timeout_ms, GROUP_PATIENCE_MS));
+	do
+	{
+		ErrorData *error = try_item(group, table_text(group->items, group->tried, ITEM_PAYLOAD));
+
+		elapsed = GetCurrentTimestamp() - start;
+		if (error && !group->is_alone && (timed_out || fault_is_passing(error)))
+		{
+			group->is_upset = true;
+			break;
+		}
+		if (error)
+			group->errors[group->tried] =
+			    timed_out ? lane_timeout_error(queue) : fault_outcome(error).error;
+
+		/* A temporary table may count on the commit to empty or drop it. */
+	} while (++group->tried < group->items->nrows && elapsed < GROUP_US && !timed_out &&
+	         !(MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE));
+	disable_timeout(timer, false);
+	group->lane->pace = (group->lane->pace + elapsed / Max(group->tried, 1)) / 2;
+}
+
+static void
+commit_outcomes(void *argument)
+{
+	ItemGroup *group = argument;
+	Ids done = {0, palloc(sizeof(int64) * group->tried)};
+
+	group->tally = (Tally){0};
+	for (int i = 0; i < group->tried; i++)
+	{
+		int64 id = table_int(group->items, i, ITEM_ID);
+
+		if (group->errors[i])
+			item_fail(group->lane->queue, id, &(Failure){.error = group->errors[i]});
+		else
+			done.values[done.count++] = id;
+	}
+	items_finish(done);
+	group->tally.done = done.count;
+	group->tally.failed = group->tried - done.count;
+	xact_commit();
+}
+
+/* Returns the items that go back on the board. */
+static Ids
+handle(ItemGroup *group)
+{
+	Ids rest = ids_of(group->items);
+	ErrorData *error;
+
+	group->errors = palloc0(sizeof(char *) * rest.count);
+	InvokeFunctionExecuteHook(group->lane->function);
+	fmgr_info(group->lane->function, &group->function);
+	try_items(group);
+
+	/* A deferred constraint, for one, fails only now. */
+	error = try_with_commits(commit_outcomes, group);
+	if (error && group->is_alone)
+	{
+		group->errors[0] = fault_outcome(error).error;
+		commit_outcomes(group);
+	}
+	else if (error)
+	{
+		for (int i = 0; i < group->tried; i++)
+			rest.values[i] = ALONE(rest.values[i]);
+		group->tally = (Tally){0};
+		group->lane->smooth = 0;
+		return rest;
+	}
+	group->lane->smooth = group->is_upset ? 0 : group->lane->smooth + group->tried;
+	if (group->is_upset)
+		rest.values[group->tried] = ALONE(rest.values[group->tried]);
+	return (Ids){rest.count - group->tried, rest.values + group->tried};
+}
+
+static int
+group_size(const Lane *lane)
+{
+	int64 size = Min(GROUP_US / Max(lane->pace, 1), lane->queue->batch_size);
+
+	/* Small groups save little, and a function that slow would often be undone. */
+	return lane->smooth < ITEMS_TO_PROVE || lane->pace > GROUP_US / 4 ? 1 : (int) size;
+}
+
+void
+function_step(Lane *lane)
+{
+	Ids taken = board_take(lane->board, lane->hand, group_size(lane));
+	ItemGroup group = {.lane = lane, .is_alone = taken.count == 1};
+	Ids rest = {0};
+
+	if (taken.count == 0)
+		return;
+	group.items = group.is_alone ? item_begin(taken.values[0]) : items_read(taken);
+	if (group.is_alone)
+		xact_commit();
+	if (group.items->nrows > 0)
+		rest = handle(&group);
+	board_return(lane->board, lane->hand, group.tally, rest);
+}

@@ -1,0 +1,66 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "base/xact.h"
+#include "queue/endpoint.h"
+#include "queue/export.h"
+#include "queue/function.h"
+#include "session/session.h"
+
+Lane *
+lane_open(const Queue *queue, Board *board, int hand)
+{
+	Lane *lane = palloc0(sizeof(Lane));
+
+	*lane = (Lane){.queue = queue, .board = board, .hand = hand};
+	if (queue->kind == HANDLER_FUNCTION)
+		lane->function = function_find(queue);
+	else if (queue->kind == HANDLER_EXPORT)
+		export_check(queue);
+	else
+		(void) connection_kind(queue->handler, GetUserId());
+	return lane;
+}
+
+void
+lane_step(Lane *lane)
+{
+	static void (*const steps[])(Lane *) = {
+	    [HANDLER_FUNCTION] = function_step,
+	    [HANDLER_ENDPOINT] = endpoint_step,
+	    [HANDLER_EXPORT] = export_step,
+	};
+
+	steps[lane->queue->kind](lane);
+}
+
+ErrorData *
+try_with_commits(void (*work)(void *), void *argument)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		work(argument);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		if (geterrcode() == ERRCODE_QUERY_CANCELED)
+			PG_RE_THROW();
+		error = CopyErrorData();
+		FlushErrorState();
+		xact_rollback();
+	}
+	PG_END_TRY();
+	return error;
+}
+
+char *
+lane_timeout_error(const Queue *queue)
+{
+	return psprintf("the handler ran past its item_timeout of %g s",
+	                queue->item_timeout_ms / 1000.0);
+}

@@ -1,0 +1,63 @@
+#include "postgres.h"
+
+#include "alert/alert.h"
+#include "base/config.h"
+#include "catalog/catalog.h"
+#include "queue/item.h"
+#include "queue/ledger.h"
+
+void
+ledger_open(const Job *job, bool off_hours)
+{
+	catalog_query("INSERT INTO tidemark.queue_state AS s (job_name, off_hours) "
+	              "VALUES ($1, $2::boolean) ON CONFLICT (job_name) "
+	              "DO UPDATE SET off_hours = $2::boolean WHERE s.off_hours <> $2::boolean",
+	              2, job->name, bool_text(off_hours));
+}
+
+void
+ledger_note_poll(const Job *job)
+{
+	catalog_query(
+	    "UPDATE tidemark.queue_state SET polled_at = clock_timestamp() WHERE job_name = $1", 1,
+	    job->name);
+}
+
+int64
+ledger_report_dead(Run *run)
+{
+	const Job *job = run->job;
+	Table *first = item_query(
+	    "WITH dead AS (UPDATE tidemark.queue_item SET reported = true"
+	    "  WHERE job_name = $1 AND state = 'dead' AND NOT reported RETURNING id, key, error) "
+	    "SELECT (SELECT count(*) FROM dead), left(array_to_string(key, ', '), 200), error "
+	    "FROM dead ORDER BY id LIMIT 1",
+	    1, job->name);
+	int64 count = first->nrows > 0 ? table_int(first, 0, 0) : 0;
+
+	if (count > 0 && alert_is_wanted(job, "failure"))
+		alert_queue(
+		    job, run->id, "dead",
+		    psprintf("tidemark queue \"%s\" has %lld new dead row%s (run %lld). Key %s: %s\n"
+		             "tidemark.retry_items() sends dead rows round again.",
+		             job->name, (long long) count, count == 1 ? "" : "s", (long long) run->id,
+		             table_text(first, 0, 1), table_text(first, 0, 2)));
+	return count;
+}
+
+void
+ledger_prune(const Job *job)
+{
+	const char *seconds = int_text(config_keep_history_s);
+
+	if (config_keep_history_s >= 0 &&
+	    catalog_query(
+	        "UPDATE tidemark.queue_state SET pruned_at = clock_timestamp() "
+	        "WHERE job_name = $1"
+	        "  AND pruned_at <= clock_timestamp() - make_interval(secs => least($2::int, 3600))",
+	        2, job->name, seconds)
+	            ->affected > 0)
+		catalog_query("DELETE FROM tidemark.queue_item WHERE job_name = $1 AND state = 'done'"
+		              "  AND finished_at < now() - make_interval(secs => $2::int)",
+		              2, job->name, seconds);
+}

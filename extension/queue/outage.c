@@ -1,0 +1,92 @@
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/catalog.h"
+#include "queue/outage.h"
+
+#define WITNESSES 5
+
+/* These are replies that speak of the endpoint rather than of the row. */
+#define WITNESSES_AT_END 2
+#define UNAVAILABLE "http_status IN (0, 408, 429, 502, 503, 504)"
+
+#define OPEN_ITEMS "job_name = $1 AND state IN ('waiting', 'ready', 'running')"
+#define ANSWERED_AT "(SELECT answered_at FROM tidemark.queue_state WHERE job_name = $1)"
+#define IS_WITNESS "(http_status IS NOT NULL AND tried_at > " ANSWERED_AT ")"
+
+static void
+bury(const Queue *queue, bool witnesses_too)
+{
+	item_query("UPDATE tidemark.queue_item SET state = 'dead', finished_at = clock_timestamp() "
+	           "WHERE job_name = $1 AND state = 'waiting' AND due_at = 'infinity'"
+	           "  AND ($2::boolean OR NOT " IS_WITNESS ")",
+	           2, queue->name, bool_text(witnesses_too));
+}
+
+void
+outage_note_answer(const Queue *queue, TimestampTz answered_at)
+{
+	catalog_query(
+	    "UPDATE tidemark.queue_state SET answered_at = $2::timestamptz "
+	    "WHERE job_name = $1 AND answered_at < $2::timestamptz",
+	    2, queue->name,
+	    DatumGetCString(DirectFunctionCall1(timestamptz_out, TimestampTzGetDatum(answered_at))));
+	bury(queue, false);
+}
+
+bool
+outage_is_likely(const Queue *queue, bool at_end)
+{
+	Table *witnesses = item_query("SELECT count(*), count(*) FILTER (WHERE " UNAVAILABLE ") "
+	                              "FROM tidemark.queue_item WHERE " OPEN_ITEMS " AND " IS_WITNESS,
+	                              1, queue->name);
+
+	return table_int(witnesses, 0, 0) >= WITNESSES ||
+	       (at_end && table_int(witnesses, 0, 1) >= WITNESSES_AT_END);
+}
+
+/* Bad rows tend to come together, so the untried item is the last, unless order matters. */
+Ids
+outage_take_probe(const Queue *queue, bool untried)
+{
+	return ids_of(item_query(
+	    "UPDATE tidemark.queue_item SET state = 'ready' WHERE id = ("
+	    "  SELECT id FROM tidemark.queue_item WHERE job_name = $1 AND state = 'waiting'"
+	    "    AND CASE WHEN $2::boolean THEN tried_at IS NULL ELSE " IS_WITNESS " END"
+	    "    AND due_at < 'infinity' AND (retry_after IS NULL OR due_at <= clock_timestamp())"
+	    "  ORDER BY CASE WHEN $3::boolean THEN -id END, due_at, id LIMIT 1) RETURNING id",
+	    3, queue->name, bool_text(untried), bool_text(untried && queue->concurrency > 1)));
+}
+
+bool
+outage_needs_new_row(const Queue *queue)
+{
+	return table_bool(
+	    item_query(
+	        "SELECT every(coalesce(tried_at < clock_timestamp() - interval '1 minute', false)) "
+	        "FROM tidemark.queue_item WHERE " OPEN_ITEMS,
+	        1, queue->name),
+	    0, 0);
+}
+
+char *
+outage_declare(const Queue *queue)
+{
+	Table *latest = item_query("SELECT error FROM tidemark.queue_item WHERE " OPEN_ITEMS
+	                           "  AND error IS NOT NULL ORDER BY tried_at DESC LIMIT 1",
+	                           1, queue->name);
+
+	item_query("UPDATE tidemark.queue_item SET attempts = 0, due_at = clock_timestamp()"
+	           "  + make_interval(secs => least(coalesce(retry_after, 0), 3600)) "
+	           "WHERE job_name = $1 AND state = 'waiting' AND attempts > 0 AND " IS_WITNESS,
+	           1, queue->name);
+	return latest->nrows > 0 ? table_text(latest, 0, 0) : "no answer";
+}
+
+void
+outage_rule_out(const Queue *queue)
+{
+	bury(queue, true);
+}

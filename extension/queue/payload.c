@@ -1,0 +1,250 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "base/xact.h"
+#include "protocol.h"
+#include "queue/payload.h"
+#include "rows/row.h"
+#include "run/fault.h"
+
+#define MAX_CLAIM_BYTES ((size_t) 4 * 1024 * 1024)
+
+/* Strictly, this raises for text that the database cannot hold. Otherwise it gives a likeness. */
+typedef struct Reading
+{
+	const QueueTable *table;
+	int nfields;
+	List *sent; /* each row's fields */
+	bool strict;
+	List *rows;
+} Reading;
+
+static void
+name_the_column(void *name)
+{
+	err_generic_string(PG_DIAG_COLUMN_NAME, name);
+}
+
+static char *
+text_of(Field field, bool strict)
+{
+	bool keeps_unicode = GetDatabaseEncoding() == PG_UTF8;
+	char *text;
+
+	if (strict)
+	{
+		text = pg_any_to_server(field.data, field.length, PG_UTF8);
+		return text == field.data ? pnstrdup(text, field.length) : text;
+	}
+	text = palloc0(field.length + 1);
+	memcpy(text, field.data, field.length);
+	for (int at = 0; at < field.length; at++)
+	{
+		int size = pg_encoding_verifymbchar(PG_UTF8, text + at, field.length - at);
+
+		if (size < 0 || (size > 1 && !keeps_unicode))
+			text[at] = '?';
+		else
+			at += size - 1;
+	}
+	return text;
+}
+
+/* As PostgreSQL's to_jsonb() writes the same types, so that jsonb_populate_record() reads them. */
+static void
+add_value(StringInfo json, const Column *column, const char *text)
+{
+	switch (column->wire)
+	{
+		case BOOLOID:
+			appendStringInfoString(json, text[0] == '1' ? "true" : "false");
+			break;
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case NUMERICOID:
+			appendStringInfoString(json, text);
+			break;
+		case BYTEAOID:
+			escape_json(json, psprintf("\\%s", name_fold(text + (text[0] == '0'))));
+			break;
+		case UUIDOID:
+			escape_json(json, name_fold(text));
+			break;
+		default:
+			escape_json(json, text);
+	}
+}
+
+static char *
+json_of_columns(const List *columns, const Field *fields, bool strict)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	appendStringInfoChar(&json, '{');
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+		ErrorContextCallback naming = {error_context_stack, name_the_column, column->name};
+
+		error_context_stack = &naming;
+		appendStringInfoString(&json, i > 0 ? "," : "");
+		escape_json(&json, column->name);
+		appendStringInfoChar(&json, ':');
+		if (fields[i].length < 0)
+			appendStringInfoString(&json, "null");
+		else
+			add_value(&json, column, text_of(fields[i], strict));
+		error_context_stack = naming.previous;
+	}
+	appendStringInfoChar(&json, '}');
+	return json.data;
+}
+
+static char *
+json_of(const Reading *reading, const Field *fields)
+{
+	const QueueTable *table = reading->table;
+
+	fields += list_length(table->key);
+	return table->claiming->row_as_json
+	           ? text_of(fields[0], reading->strict)
+	           : json_of_columns(table->rows->columns, fields, reading->strict);
+}
+
+static List *
+key_of(const QueueTable *table, const Field *fields)
+{
+	List *key = NIL;
+
+	for (int i = 0; i < list_length(table->key); i++)
+	{
+		if (fields[i].length < 0)
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+			        errmsg("a row of %s has NULL in its key column \"%s\"", table->rows->label,
+			               ((Column *) list_nth(table->key, i))->name),
+			        errhint("Set key to columns that identify every row."));
+		key = lappend(key, text_of(fields[i], true));
+	}
+	return key;
+}
+
+static Jsonb *
+parse_json(const char *json)
+{
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
+}
+
+static void
+read_rows(void *argument)
+{
+	Reading *reading = argument;
+	ListCell *cell;
+
+	foreach (cell, reading->sent)
+	{
+		QueueRow *row = palloc0(sizeof(QueueRow));
+
+		row->key = key_of(reading->table, lfirst(cell));
+		if (reading->nfields > list_length(row->key))
+			row->payload = parse_json(json_of(reading, lfirst(cell)));
+		reading->rows = lappend(reading->rows, row);
+	}
+}
+
+/* The likeness of a row, as JSON if it can be that, and else as one string. */
+static QueueRow *
+salvage(Reading one, const ErrorData *error)
+{
+	QueueRow *row;
+
+	one.strict = false;
+	if (xact_try(read_rows, &one))
+	{
+		StringInfo string = makeStringInfo();
+
+		escape_json(string, json_of(&one, linitial(one.sent)));
+		row = palloc(sizeof(QueueRow));
+		row->key = key_of(one.table, linitial(one.sent));
+		row->payload = parse_json(string->data);
+	}
+	else
+		row = linitial(one.rows);
+	row->fault =
+	    psprintf("%s cannot be stored exactly, so the payload is only a likeness: %s",
+	             error->column_name ? psprintf("column \"%s\"", error->column_name) : "the row",
+	             fault_outcome(error).error);
+	return row;
+}
+
+static List *
+read_one_by_one(const Reading *all)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach (cell, all->sent)
+	{
+		Reading one = {all->table, all->nfields, list_make1(lfirst(cell)), true, NIL};
+		ErrorData *error = xact_try(read_rows, &one);
+
+		if (error && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES)
+			ReThrowError(error);
+		rows = lappend(rows, error ? salvage(one, error) : linitial(one.rows));
+	}
+	return rows;
+}
+
+List *
+rows_fetch(const QueueTable *table, const Statement *select, int *sent)
+{
+	static const char formats[] = {FORMAT_TEXT, '\0'};
+	Session *session = table->session;
+	Reading reading = {.table = table, .strict = true};
+	int nkeys = list_length(table->key);
+	int nvalues = table->claiming->row_as_json ? 1 : list_length(table->rows->columns);
+	size_t bytes = 0;
+	Chunk chunk;
+
+	session->routines->send(session, select, formats);
+	reading.nfields = list_length(session->columns);
+	if (reading.nfields != nkeys && reading.nfields != nkeys + nvalues)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+		        errmsg("the source sent %d columns for a row of the queue", reading.nfields));
+
+	/* To the very end, since the statement may yet fail. */
+	while (session->routines->receive(session, &chunk))
+	{
+		const char *copy;
+
+		if (sent)
+			*sent += (int) frame_count_rows(chunk.data, chunk.size, reading.nfields);
+		if (sent && bytes >= MAX_CLAIM_BYTES)
+			continue;
+		bytes += chunk.size;
+		copy = memcpy(palloc(chunk.size), chunk.data, chunk.size);
+		for (const char *row = copy; row < copy + chunk.size;)
+		{
+			reading.sent = lappend(reading.sent, palloc(sizeof(Field) * reading.nfields));
+			row = row_split(row, reading.nfields, llast(reading.sent));
+		}
+	}
+	return xact_try(read_rows, &reading) ? read_one_by_one(&reading) : reading.rows;
+}
+
+List *
+rows_keys(const List *rows)
+{
+	List *keys = NIL;
+
+	for (int i = 0; i < list_length(rows); i++)
+		keys = lappend(keys, ((QueueRow *) list_nth(rows, i))->key);
+	return keys;
+}

@@ -1,0 +1,19 @@
+/*
+ * Queues: jobs that claim the rows of a table, and handle each on its own.
+ *
+ * The run's own process leads (loop.c). It claims rows (claim.c), stores each as an item (item.c),
+ * and puts the items' ids on a board in shared memory (board.c). Workers (crew.c) take them from
+ * there, and call a function (function.c) or post them (endpoint.c). The leader itself writes files
+ * (export.c). Only queue_item says what has happened: the board may be lost at any moment.
+ */
+#ifndef TIDEMARK_QUEUE_H
+#define TIDEMARK_QUEUE_H
+
+#include "run/run.h"
+
+/* These are a JobKind's functions. */
+extern void queue_validate(const Job *job);
+extern void queue_execute(Run *run);
+extern void queue_check(Run *run, List **findings);
+
+#endif

@@ -1,0 +1,218 @@
+/* The statements of a claim. The table is t, and poll_query is q. */
+#include "postgres.h"
+
+#include "queue/table.h"
+
+#define add(statement, ...) appendStringInfo(&(statement)->sql, __VA_ARGS__)
+
+static const char *
+rows_alias(const QueueTable *table)
+{
+	return table->poll ? "q" : "t";
+}
+
+static char *
+reference(const QueueTable *table, const char *qualifier, const Column *column)
+{
+	return psprintf("%s.%s", qualifier, table->dialect->quote(column->name));
+}
+
+static Statement *
+begin_select(const QueueTable *table)
+{
+	Statement *statement = statement_make("", 0);
+
+	if (table->poll)
+		span_append(statement, table->poll->with, NULL, NULL);
+	add(statement, " SELECT ");
+	return statement;
+}
+
+static Statement *
+end_select(const QueueTable *table, Statement *statement)
+{
+	if (table->poll)
+		span_append(statement, table->poll->options, NULL, NULL);
+	return statement;
+}
+
+static void
+add_poll(const QueueTable *table, Statement *statement)
+{
+	add(statement, "(");
+	span_append(statement, table->poll->body, NULL, NULL);
+	if (table->poll->order_matters)
+		span_append(statement, table->poll->order, NULL, NULL);
+	add(statement, ") AS q");
+}
+
+static void
+add_fields(const QueueTable *table, Statement *statement, const List *columns)
+{
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		add(statement, "%s%s AS c%d", i > 0 ? ", " : "",
+		    table->dialect->field(column, reference(table, rows_alias(table), column)), i);
+	}
+}
+
+static void
+add_key_and_row(const QueueTable *table, Statement *statement)
+{
+	const char *as_json = table->claiming->row_as_json;
+
+	add_fields(table, statement,
+	           as_json ? table->key : list_concat_copy(table->key, table->rows->columns));
+	if (as_json)
+		add(statement, ", %s", psprintf(as_json, rows_alias(table)));
+}
+
+static void
+add_is_pending(const QueueTable *table, Statement *statement, const char *qualifier)
+{
+	add(statement, "%s %s", reference(table, qualifier, table->status),
+	    table->pending ? "= " : "IS NULL");
+	if (table->pending)
+		table->dialect->bind(statement, table->status, table->pending);
+}
+
+static void
+add_has_key(const QueueTable *table, Statement *statement, const char *qualifier,
+            const List *columns, const List *keys)
+{
+	bool is_list = list_length(columns) == 1 && keys != NIL;
+
+	add(statement, keys ? "%s(" : "%s(1 = 0",
+	    is_list ? psprintf("%s IN ", reference(table, qualifier, linitial(columns))) : "");
+	for (int row = 0; row < list_length(keys); row++)
+	{
+		if (row > 0)
+			add(statement, is_list ? ", " : " OR ");
+		for (int i = 0; i < list_length(columns); i++)
+		{
+			const Column *column = list_nth(columns, i);
+
+			if (!is_list)
+				add(statement, "%s%s = ", i > 0 ? " AND " : "",
+				    reference(table, qualifier, column));
+			table->dialect->bind(statement, column, list_nth(list_nth(keys, row), i));
+		}
+	}
+	add(statement, ")");
+}
+
+static void
+add_order(const QueueTable *table, Statement *statement)
+{
+	for (int i = 0; i < list_length(table->order); i++)
+	{
+		const OrderTerm *term = list_nth(table->order, i);
+
+		add(statement, "%s%s%s", i > 0 ? ", " : " ORDER BY ",
+		    reference(table, rows_alias(table), term->column), term->descending ? " DESC" : "");
+	}
+}
+
+char *
+select_for_poll_shape(const QueueTable *table)
+{
+	Statement *statement = begin_select(table);
+
+	add(statement, "* FROM ");
+	add_poll(table, statement);
+	return statement->sql.data;
+}
+
+Statement *
+select_and_lock(const QueueTable *table, int limit, const char *from)
+{
+	const QueueDialect *dialect = table->claiming;
+	Statement *statement = begin_select(table);
+
+	if (dialect->top)
+		add(statement, dialect->top, limit);
+	if (table->poll)
+		add_fields(table, statement, table->key);
+	else
+		add_key_and_row(table, statement);
+	add(statement, " FROM %s AS t%s", table->shape->sql_name, dialect->lock_hint);
+	if (table->poll)
+	{
+		add(statement, " JOIN ");
+		add_poll(table, statement);
+		for (int i = 0; i < list_length(table->key); i++)
+			add(statement, " %s %s = %s", i > 0 ? "AND" : "ON",
+			    reference(table, "q", list_nth(table->key, i)),
+			    reference(table, "t", list_nth(table->shape_key, i)));
+	}
+	else
+	{
+		add(statement, " WHERE ");
+		add_is_pending(table, statement, "t");
+	}
+	if (from)
+	{
+		add(statement, " AND %s >= ", reference(table, rows_alias(table), linitial(table->key)));
+		table->dialect->bind(statement, linitial(table->key), from);
+	}
+	add_order(table, statement);
+	if (dialect->limit)
+		add(statement, dialect->limit, limit);
+	add(statement, "%s", dialect->lock_clause);
+	return end_select(table, statement);
+}
+
+Statement *
+select_pending(const QueueTable *table, const List *keys)
+{
+	Statement *statement = begin_select(table);
+
+	add_key_and_row(table, statement);
+	add(statement, " FROM ");
+	if (table->poll)
+		add_poll(table, statement);
+	else
+		add(statement, "%s AS t", table->shape->sql_name);
+	add(statement, " WHERE ");
+	add_has_key(table, statement, rows_alias(table), table->key, keys);
+	if (!table->poll)
+	{
+		add(statement, " AND ");
+		add_is_pending(table, statement, "t");
+	}
+	add_order(table, statement);
+	return end_select(table, statement);
+}
+
+Statement *
+mark_claimed(const QueueTable *table, const List *keys)
+{
+	const CustomClaim *claim = table->claim;
+	const char *qualifier = claim ? claim->qualifier : table->dialect->quote(table->shape->name);
+	Statement *statement = statement_make("", 0);
+
+	if (claim)
+		span_append(statement, claim->action, NULL, NULL);
+	else
+	{
+		add(statement, "UPDATE %s SET %s = ", table->shape->sql_name,
+		    table->dialect->quote(table->status->name));
+		table->dialect->bind(statement, table->status, table->claimed);
+	}
+	add(statement, " WHERE ");
+	add_has_key(table, statement, qualifier, table->shape_key, keys);
+	if (!claim || claim->condition.first < claim->condition.end)
+	{
+		add(statement, " AND (");
+		if (claim)
+			span_append(statement, claim->condition, NULL, NULL);
+		else
+			add_is_pending(table, statement, qualifier);
+		add(statement, ")");
+	}
+	if (table->claiming->count_marked)
+		add(statement, "%s", table->claiming->count_marked);
+	return statement;
+}

@@ -1,0 +1,162 @@
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+
+#include "queue/settings.h"
+#include "queue/table.h"
+#include "rows/value.h"
+
+static void
+parse_settings(QueueTable *table, const Job *job, ServerKind syntax)
+{
+	const char *poll = job_text(job, "poll_query");
+	const char *claim = job_text(job, "claim_sql");
+
+	table->dialect = dialect_of(syntax);
+	table->claiming =
+	    syntax == SERVER_SQLSERVER ? &sqlserver_queue_dialect : &postgresql_queue_dialect;
+	table->poll = poll ? user_query_parse(poll, syntax, "poll_query") : NULL;
+	table->claim = claim ? custom_claim_parse(claim, syntax) : NULL;
+	table->pending = job_text(job, "pending_value");
+	table->claimed = job_text(job, "claimed_value");
+}
+
+static TableName *
+name_of(const QueueTable *table, const Job *job)
+{
+	return table->claim ? table_name_parse(table->claim->table, "claim_sql")
+	                    : table_name_parse(job_text(job, "source_table"), "source_table");
+}
+
+static List *
+order_setting(const QueueTable *table, const Job *job)
+{
+	List *order = job_texts(job, "order_by");
+
+	return order == NIL && table->poll ? custom_order(table->poll) : order;
+}
+
+void
+queue_table_validate(const Job *job)
+{
+	const char *connection = job_text(job, "source");
+	QueueTable table = {0};
+
+	parse_settings(&table, job,
+	               connection ? connection_kind(connection, job->owner) : SERVER_POSTGRESQL);
+	if (!job_text(job, "source_table") == !table.poll || !table.poll != !table.claim)
+		queue_refuse("a queue needs either source_table, or poll_query with claim_sql",
+		             "Set the one, or the other two.");
+	if (table.poll && table.poll->has_placeholders)
+		queue_refuse("poll_query cannot have a placeholder",
+		             "Select all rows that wait. batch_size sets how many a claim takes.");
+	if (!table.poll && table.pending && strcmp(table.pending, table.claimed) == 0)
+		queue_refuse("pending_value and claimed_value are the same",
+		             "A claim must change the status, or the row is claimed for ever.");
+	(void) name_of(&table, job);
+	(void) order_setting(&table, job);
+}
+
+static void
+choose_key(QueueTable *table, const Job *job)
+{
+	List *names = job_texts(job, "key");
+	ListCell *cell;
+
+	if (names == NIL && table->shape->key == NIL)
+		queue_refuse(psprintf("queue table %s has no primary key", table->shape->label),
+		             "Set key to the columns that identify a row.");
+	foreach (cell, names ? names : column_names(table->shape->key))
+	{
+		table->key = lappend(table->key, column_require(table->rows->columns, lfirst(cell), "key",
+		                                                table->rows->label));
+		table->shape_key =
+		    lappend(table->shape_key, column_require(table->shape->columns, lfirst(cell), "key",
+		                                             table->shape->label));
+	}
+}
+
+static void
+add_order_term(QueueTable *table, Column *column, bool descending)
+{
+	OrderTerm *term = palloc(sizeof(OrderTerm));
+
+	/* SQL Server refuses a column that comes twice. */
+	for (int i = 0; i < list_length(table->order); i++)
+		if (((OrderTerm *) list_nth(table->order, i))->column == column)
+			return;
+	*term = (OrderTerm){column, descending};
+	table->order = lappend(table->order, term);
+}
+
+static void
+choose_order(QueueTable *table, const Job *job)
+{
+	ListCell *cell;
+
+	foreach (cell, order_setting(table, job))
+	{
+		char *name = lfirst(cell);
+		char *last = column_find(table->rows->columns, name) ? NULL : strrchr(name, ' ');
+		bool descending = last && pg_strcasecmp(last, " DESC") == 0;
+
+		if (descending || (last && pg_strcasecmp(last, " ASC") == 0))
+			*last = '\0';
+		add_order_term(table,
+		               column_require(table->rows->columns, name, "order_by", table->rows->label),
+		               descending);
+	}
+	foreach (cell, table->key)
+		add_order_term(table, lfirst(cell), false);
+}
+
+/* SQL Server's CAST would cut the value in silence. */
+static void
+check_fits(const Column *status, const char *setting, const char *value)
+{
+	if (value && type_is_string(status->wire) && status->typmod >= 0 &&
+	    pg_mbstrlen(value) > status->typmod - VARHDRSZ)
+		queue_refuse(psprintf("%s \"%s\" is too long for column \"%s\", of type %s", setting, value,
+		                      status->name, status->type),
+		             "Set pending_value and claimed_value to the values that this table uses.");
+}
+
+static void
+choose_status(QueueTable *table, const Job *job)
+{
+	table->status = column_require(table->shape->columns, job_text(job, "status_column"),
+	                               "status_column", table->shape->label);
+	check_fits(table->status, "pending_value", table->pending);
+	check_fits(table->status, "claimed_value", table->claimed);
+}
+
+QueueTable *
+queue_table_open(const Job *job)
+{
+	QueueTable *table = palloc0(sizeof(QueueTable));
+	const TableName *name;
+
+	table->session = session_open(job_text(job, "source"), SESSION_WRITER);
+	parse_settings(table, job, table->session->kind);
+	name = name_of(table, job);
+	table->rows = table->shape = shape_of_table(table->session, name, ACCESS_READ);
+	if (!table->shape)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("queue table %s does not exist", name->typed),
+		        errhint("Check its name and schema, and the source's database and rights."));
+	if (table->poll)
+		table->rows = shape_of_query(table->session, select_for_poll_shape(table), "poll_query");
+	else
+		choose_status(table, job);
+	choose_key(table, job);
+	choose_order(table, job);
+	return table;
+}
+
+bool
+queue_table_follows_key(const QueueTable *table)
+{
+	const OrderTerm *first = linitial(table->order);
+
+	return first->column == linitial(table->key) && !first->descending;
+}
