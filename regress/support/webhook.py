@@ -58,9 +58,12 @@ class Webhook:
         self._server.shutdown()
         self._server.server_close()
 
+    def reply_to(self, body: Any) -> Reply:
+        return self.replies.pop(0) if self.replies else self.usual
+
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
-        reply = self.replies.pop(0) if self.replies else self.usual
+        reply = self.reply_to(body)
         self.posts.append(
             Post(request.path, dict(request.headers), body, reply.status, time.monotonic()))
         self.open.wait()
