@@ -1,5 +1,6 @@
 """No row is lost to a transaction on SQL Server that commits late, or to the server's clock."""
 
+import time
 from datetime import datetime
 
 import pytest
@@ -33,8 +34,8 @@ def start(db, source, stamp, mode="upsert", **settings):
 
 def insert(session, *ids):
     for id in ids:
-        # A pause, since a clock may stand still for some milliseconds.
-        session.sql(f"INSERT t (id) VALUES ({id}); WAITFOR DELAY '00:00:00.005'")
+        session.sql(f"INSERT t (id) VALUES ({id})")
+        time.sleep(0.005)  # A server's clock may stand still for some milliseconds.
     return session
 
 

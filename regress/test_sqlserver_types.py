@@ -36,7 +36,7 @@ TYPES = {
     "real": ("real", {"0.1e0": "0.1", "-3.4e38": "-3.4e+38"}),
     "float": (
         "double precision",
-        {"0.1e0 + 0.2e0": "0.30000000000000004", "1.79e308": "1.79e+308"},
+        {"3.0000000000000004e-1": "0.30000000000000004", "1.79e308": "1.79e+308"},
     ),
     "decimal(38,13)": (
         "numeric(38,13)",
@@ -113,7 +113,7 @@ TYPES = {
             "N'я'": "я",
             "0x0A1B": "0x0A1B",
             "CAST(0.6116 AS money)": "0.6116",
-            "0.1e0 + 0.2e0": "3.0000000000000004e-001",
+            "3.0000000000000004e-1": "3.0000000000000004e-001",
             "CAST('2026-01-31T12:00:00.837' AS datetime)": "2026-01-31T12:00:00.837",
         },
     ),
@@ -166,7 +166,7 @@ TIE_BREAKERS = {
     "varbinary(5)": ["NULL", "0x", "0x01", "0x0101"],
     "bit": ["NULL", "0", "1"],
     "real": ["0.1e0", "0.2e0", "3e38"],
-    "float": ["0.3e0", "0.1e0 + 0.2e0", "1e300"],
+    "float": ["0.3e0", "3.0000000000000004e-1", "1e300"],
     "money": ["-0.0001", "0.6116", "0.6117"],
     "decimal(38,0)": ["-1", "9" * 37 + "8", "9" * 38],
     "date": ["'0001-01-01'", "'2026-01-02'", "'9999-12-31'"],
@@ -361,9 +361,20 @@ def test_code_pages_give_exact_text_under_the_c_locale(make_cluster, mssql):
             utf8 varchar(20) COLLATE Latin1_General_100_CI_AS_SC_UTF8,
             fixed char(5) COLLATE Japanese_CI_AS,
             old text COLLATE Cyrillic_General_CI_AS);
-        INSERT t VALUES (1, N'5 € é', N'привет', N'日本語ｱ', N'я🏼', N'表', N'да')""")
+        INSERT t VALUES (1, N'5 € é', N'привет' + NCHAR(152), N'日本語ｱ', N'я🏼', N'表',
+            N'да')""")
     load(db)
-    assert db.row("TABLE t") == (1, "5 € é", "привет", "日本語ｱ", "я🏼", "表    ", "да")
+    assert db.row("TABLE t") == (1, "5 € é", "привет\x98", "日本語ｱ", "я🏼", "表    ", "да")
+
+
+def test_byte_that_code_page_1252_does_not_define_is_reported(db, ms_source):
+    hundred_rows(ms_source, "'a' + CHAR(129)", "varchar(10)")
+    db.create_job("t", source="source", source_table="t", target_table="t")
+    db.run_error("t", "id = 57")
+    db.sql("""UPDATE tidemark.sync_job SET source_table = NULL, key = '{id}',
+                  source_query = 'SELECT id, CAST(note AS nvarchar(10)) AS note FROM t'""")
+    db.run("t")
+    assert db.value("SELECT note FROM t WHERE id = 57") == "a\x81"
 
 
 def test_bit_keeps_three_states_in_boolean_and_smallint(db, ms_source):

@@ -47,7 +47,10 @@ bind_value(Statement *statement, const Column *column, const char *value)
 		appendStringInfo(&statement->sql, "CAST(%s AS %s)", text, column->bind_type);
 }
 
-/* FreeTDS takes a collation that it does not know for code page 1252, so trust it with no other. */
+/*
+ * The server decodes these itself: iconv's tables are not quite those of Windows, and FreeTDS takes
+ * a collation that it does not know for code page 1252. The common case stays at a byte a letter.
+ */
 static bool
 has_foreign_code_page(const Column *column)
 {

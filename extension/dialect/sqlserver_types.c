@@ -15,9 +15,9 @@
 typedef enum Sizing
 {
 	FIXED,
-	CHARACTERS, /* varchar(n) */
-	DECIMAL,    /* decimal(p, s) */
-	DIGITS      /* datetime2(n) */
+	LENGTH,  /* varchar(n) */
+	DECIMAL, /* decimal(p, s) */
+	DIGITS   /* datetime2(n) */
 } Sizing;
 
 typedef struct TypeRule
@@ -61,15 +61,15 @@ static const TypeRule rules[] = {
     {"datetimeoffset", TIMESTAMPTZOID, .sizing = DIGITS,
      .mark = {MARK_INSTANT, 0, 0, "0001-01-01T00:00:00+00:00", "9998-12-31T00:00:00+00:00"}},
     {"uniqueidentifier", UUIDOID, .typmod = -1},
-    {"char", BPCHAROID, .sizing = CHARACTERS},
-    {"nchar", BPCHAROID, .sizing = CHARACTERS},
-    {"varchar", VARCHAROID, .sizing = CHARACTERS},
-    {"nvarchar", VARCHAROID, .sizing = CHARACTERS},
+    {"char", BPCHAROID, .sizing = LENGTH},
+    {"nchar", BPCHAROID, .sizing = LENGTH},
+    {"varchar", VARCHAROID, .sizing = LENGTH},
+    {"nvarchar", VARCHAROID, .sizing = LENGTH},
     {"text", TEXTOID, .typmod = -1},
     {"ntext", TEXTOID, .typmod = -1},
     {"xml", TEXTOID, .typmod = -1, .native_type = "xml"},
-    {"binary", BYTEAOID, .typmod = -1},
-    {"varbinary", BYTEAOID, .typmod = -1},
+    {"binary", BYTEAOID, .sizing = LENGTH, .typmod = -1},
+    {"varbinary", BYTEAOID, .sizing = LENGTH, .typmod = -1},
     {"image", BYTEAOID, .typmod = -1},
     {"timestamp", BYTEAOID, .typmod = -1, .bind_type = "binary(8)",
      .mark = {MARK_ROWVERSION, 0, 1, "0x0000000000000000", "0xFFFFFFFFFFFFFFFF"}},
@@ -94,39 +94,41 @@ rule_for(const char *name)
 }
 
 static void
-apply_size(Column *column, Sizing sizing)
+apply_length(Column *column, int bytes)
 {
-	const char *size = strchr(column->type, '(');
-	char *rest = "";
-	int first = size ? (int) strtol(size + 1, &rest, 10) : 7;
-	int second = *rest == ',' ? (int) strtol(rest + 1, NULL, 10) : 0;
+	int length = column->bare_type[0] == 'n' ? bytes / 2 : bytes;
 
-	if (sizing == CHARACTERS)
-	{
-		column->typmod = first > 0 ? first + VARHDRSZ : -1;
-		column->wire = first > 0 ? column->wire : TEXTOID;
-	}
-	else if (sizing == DECIMAL)
-	{
-		char *highest = psprintf("0%.*s.%.*s0", first - second, NINES, second, NINES);
+	column->type = bytes < 0 ? psprintf("%s(max)", column->bare_type)
+	                         : psprintf("%s(%d)", column->bare_type, length);
+	if (column->wire == BYTEAOID)
+		return;
+	column->typmod = length > 0 ? length + VARHDRSZ : -1;
+	column->wire = length > 0 ? column->wire : TEXTOID;
+}
 
-		highest += first > second;
-		column->typmod = NUMERIC_TYPMOD(first, second);
-		highest[strlen(highest) - (second > 0 ? 1 : 2)] = '\0';
-		column->mark = (MarkType){MARK_NUMBER, second, 1, psprintf("-%s", highest), highest};
-	}
-	else if (sizing == DIGITS)
-	{
-		column->typmod = first < 6 ? first : -1;
-		column->loses_digit = first > 6;
-		column->mark.digits = first;
+static void
+apply_precision(Column *column, int precision, int scale)
+{
+	char *highest = psprintf("%s%.*s%s%.*s", precision > scale ? "" : "0", precision - scale, NINES,
+	                         scale > 0 ? "." : "", scale, NINES);
 
-		/* A placeholder lies one step below its group, and must stay there if cast to six digits.
-		 */
-		column->mark.step = TICKS_PER_MICROSECOND;
-		for (int digit = first; digit < 6; digit++)
-			column->mark.step *= 10;
-	}
+	column->type = psprintf("%s(%d,%d)", column->bare_type, precision, scale);
+	column->typmod = NUMERIC_TYPMOD(precision, scale);
+	column->mark = (MarkType){MARK_NUMBER, scale, 1, psprintf("-%s", highest), highest};
+}
+
+static void
+apply_digits(Column *column, int digits)
+{
+	column->type = psprintf("%s(%d)", column->bare_type, digits);
+	column->typmod = digits < 6 ? digits : -1;
+	column->loses_digit = digits > 6;
+	column->mark.digits = digits;
+
+	/* A placeholder lies a step below its group, and must stay there if cast to six digits. */
+	column->mark.step = TICKS_PER_MICROSECOND;
+	for (int digit = digits; digit < 6; digit++)
+		column->mark.step *= 10;
 }
 
 static char *
@@ -147,6 +149,35 @@ flag(const Table *description, int row, const char *name)
 	return text && text[0] == '1';
 }
 
+static int
+number(const Table *description, int row, const char *name, int least, int most)
+{
+	const char *text = cell(description, row, name);
+	long value = text ? strtol(text, NULL, 10) : 0;
+
+	if (!text || value < least || value > most)
+		ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
+		                errmsg("sp_describe_first_result_set gave column %d a %s of %s", row + 1,
+		                       name, text ? text : "NULL")));
+	return (int) value;
+}
+
+/* The sizes have columns of their own. Babelfish leaves them out of the type's name. */
+static void
+apply_size(Column *column, Sizing sizing, const Table *description, int row)
+{
+	if (sizing == LENGTH)
+		apply_length(column, number(description, row, "max_length", -1, PG_INT16_MAX));
+	else if (sizing == DIGITS)
+		apply_digits(column, number(description, row, "scale", 0, 7));
+	else if (sizing == DECIMAL)
+	{
+		int precision = number(description, row, "precision", 1, sizeof(NINES) - 1);
+
+		apply_precision(column, precision, number(description, row, "scale", 0, precision));
+	}
+}
+
 static Column *
 read_column(const Table *description, int row)
 {
@@ -163,7 +194,6 @@ read_column(const Table *description, int row)
 	column->bare_type = pnstrdup(column->type, strcspn(column->type, "("));
 	rule = rule_for(column->bare_type);
 
-	column->bind_type = rule->bind_type ? pstrdup(rule->bind_type) : column->type;
 	column->collation = cell(description, row, "collation_name");
 	column->wire = rule->wire;
 	column->typmod = rule->typmod;
@@ -176,7 +206,8 @@ read_column(const Table *description, int row)
 	column->identity = flag(description, row, "is_identity_column");
 	column->permitted = true;
 	column->mark = rule->mark;
-	apply_size(column, rule->sizing);
+	apply_size(column, rule->sizing, description, row);
+	column->bind_type = rule->bind_type ? pstrdup(rule->bind_type) : column->type;
 	return column;
 }
 

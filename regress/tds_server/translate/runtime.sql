@@ -52,6 +52,7 @@ BEGIN
     END IF;
     -- Windows maps the bytes that a code page leaves undefined to the control characters of the same number.
     RETURN CASE WHEN tds.code(x) = 0 OR encoding = 'WIN1252' AND tds.code(x) IN (129, 141, 143, 144, 157)
+                     OR encoding = 'WIN1251' AND tds.code(x) = 152
                 THEN substr(int4send(tds.code(x)), 4) WHEN tds.code(x) > 65535 THEN '??' ELSE '?' END;
 END $$;
 
