@@ -8,6 +8,8 @@ from .writers import Source
 class Recipe:
     def __init__(self, source: Source, tie_breaker: bool) -> None:
         self.session = source.database.session()
+        if source.tsql:
+            self.session.sql("SET TRANSACTION ISOLATION LEVEL SNAPSHOT")
         self.type, self.tie_breaker = source.stamp, tie_breaker
         self.stamp, self.id = datetime(2000, 1, 1), 0
         self.copy: dict[int, int] = {}
