@@ -126,11 +126,15 @@ def test_readers_see_the_old_rows_until_a_replace_commits(db, pair):
 
 def test_verify_compares_values_as_the_target_holds_them(db):
     db.sql("""
-        CREATE TABLE s (k numeric(6, 1) PRIMARY KEY, code text, n int, doc jsonb, skip int);
-        INSERT INTO s SELECT g, 'a', g, '{"b":1, "a":2}', g FROM generate_series(0, 5) g;
-        CREATE TABLE t (key numeric(12, 4) PRIMARY KEY, code char(5), n text, doc text, own int)""")
+        CREATE TABLE s (k numeric(6, 1) PRIMARY KEY, code text, n int, doc jsonb, skip int,
+                        list int[]);
+        INSERT INTO s SELECT g, 'a', g, '{"b":1, "a":2}', g, '{1,NULL}'
+            FROM generate_series(0, 5) g;
+        UPDATE s SET list[2] = 2;
+        CREATE TABLE t (key numeric(12, 4) PRIMARY KEY, code char(5), n text, doc text, own int,
+                        list int[])""")
     db.create_job("t", source_table="s", target_table="t", filter="k < 4",
-                  mappings=dict(k="key", code="code", n="n", doc="doc"))
+                  mappings=dict(k="key", code="code", n="n", doc="doc", list="list"))
     db.run("t")
     db.sql("UPDATE t SET own = 1; UPDATE s SET skip = 0")
     verify = "SELECT missing, different_keys, extra, source_rows FROM tidemark.verify('t')"
@@ -148,9 +152,11 @@ def test_verify_agrees_with_sql_servers_types(db, ms_source, ms_target):
             '2026-01-01T10:00:00.1234567')""")
     ms_target.sql("CREATE TABLE t (id uniqueidentifier PRIMARY KEY, a datetime, b datetime, "
                   "c decimal(30, 6), d nchar(9), e datetimeoffset(7), f datetime2(7))")
-    for name in ("here", "target"):
+    db.sql("CREATE TABLE narrow (id uuid PRIMARY KEY, a timestamp(3), b timestamptz(3), d text)")
+    for name in ("here", "narrow", "target"):
         db.create_job(name, source="source", source_table="t", watermark="version",
-                      target=name if name == "target" else None, target_table="t")
+                      target=name if name == "target" else None,
+                      target_table="narrow" if name == "narrow" else "t")
         db.run(name)
         assert db.row("SELECT missing, different, extra, pending, source_rows "
                       "FROM tidemark.verify(%s)", name) == (0, 0, 0, 0, 1)
@@ -167,6 +173,17 @@ def test_row_committed_late_is_pending_and_not_missing(db, pair):
     pair.run()
     late.sql("COMMIT")
     assert db.row("SELECT missing, pending FROM tidemark.verify('job')") == (0, 1)
+
+
+@pytest.mark.parametrize("table, found", [("items", (1, 1, 0)), ("shown", (0, 1, 1))])
+def test_open_transaction_hides_as_little_damage_as_it_can(db, pair, table, found):
+    db.sql("CREATE VIEW shown AS TABLE items")
+    pair.create_job(source_table=table, key=["id"])
+    pair.source.sql("BEGIN; SELECT pg_current_xact_id()")
+    pair.run()
+    pair.target.sql("DELETE FROM copy WHERE id = 4")
+    pair.target.sql("UPDATE copy SET amount = 0 WHERE id = 3")
+    assert db.row("SELECT missing, different, pending FROM tidemark.verify('job')") == found
 
 
 def test_repair_of_an_append_leaves_each_version_once(pair):

@@ -5,6 +5,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "datatype/timestamp.h"
+#include "utils/lsyscache.h"
 
 #include "rows/selection.h"
 #include "rows/value.h"
@@ -13,15 +14,7 @@
 #define NUMERIC_HEADER 8
 #define NUMERIC_DIGIT 2
 
-Selection
-selection_make(const List *columns, const List *among)
-{
-	Selection selection = {columns, palloc(sizeof(int) * list_length(columns))};
-
-	for (int i = 0; i < list_length(columns); i++)
-		selection.fields[i] = column_index(among, list_nth(columns, i));
-	return selection;
-}
+#define UNUSED_COLUMN const Column *column pg_attribute_unused()
 
 static uint64
 hash_more(uint64 hash, const char *data, int length)
@@ -30,13 +23,15 @@ hash_more(uint64 hash, const char *data, int length)
 }
 
 static uint64
-hash_numeric(uint64 hash, Field field)
+hash_numeric(uint64 hash, UNUSED_COLUMN, Field field)
 {
 	const char *first = field.data + NUMERIC_HEADER;
 	const char *end = field.data + field.length;
 	uint16 header[3];
 	int16 place[2];
 
+	if (field.length < NUMERIC_HEADER)
+		return hash;
 	memcpy(header, field.data, sizeof(header));
 	place[0] = (int16) pg_ntoh16(header[1]);
 	place[1] = (int16) pg_ntoh16(header[2]);
@@ -51,7 +46,7 @@ hash_numeric(uint64 hash, Field field)
 
 /* Its text may have more digits of a second than the source's has. */
 static uint64
-hash_time_text(uint64 hash, Field field)
+hash_time_text(uint64 hash, UNUSED_COLUMN, Field field)
 {
 	int point = 0;
 	int end;
@@ -69,36 +64,67 @@ hash_time_text(uint64 hash, Field field)
 	return hash;
 }
 
-/* SQL Server's datetime counts in 1/300 s, and a tick may come with three digits or with six. */
+/*
+ * SQL Server's datetime counts in 1/300 s. A tick may come with three digits or with six, and fits
+ * a timestamp(3) either way.
+ */
 static uint64
-hash_ticks(uint64 hash, Field field)
+hash_rounded_time(uint64 hash, const Column *column, Field field)
 {
-	int64 value;
+	double per_second = strcmp(column->bare_type, "datetime") == 0 ? 300 : 1000;
+	int64 time = 0;
 
-	memcpy(&value, field.data, sizeof(value));
-	value = (int64) pg_ntoh64(value);
-	value = value / USECS_PER_SEC * 300 +
-	        llround((double) (value % USECS_PER_SEC) * 300 / USECS_PER_SEC);
-	return hash_more(hash, (char *) &value, sizeof(value));
+	memcpy(&time, field.data, Min((size_t) field.length, sizeof(time)));
+	time = (int64) pg_ntoh64(time);
+	time = time / USECS_PER_SEC * (int64) per_second +
+	       llround((double) (time % USECS_PER_SEC) * per_second / USECS_PER_SEC);
+	return hash_more(hash, (char *) &time, sizeof(time));
+}
+
+/* Its second word says whether it has room for NULLs, which it may keep after the last is gone. */
+static uint64
+hash_array(uint64 hash, UNUSED_COLUMN, Field field)
+{
+	int skipped = Min(field.length, 2 * (int) sizeof(int32));
+
+	return hash_more(hash, field.data + skipped, field.length - skipped);
 }
 
 static uint64
-hash_field(uint64 hash, const Column *column, Field field)
+hash_padded(uint64 hash, UNUSED_COLUMN, Field field)
+{
+	while (field.length > 0 && field.data[field.length - 1] == ' ')
+		field.length--;
+	return hash_more(hash, field.data, field.length);
+}
+
+static FieldHasher
+hasher_for(const Column *column)
 {
 	Oid type = column->wire;
 
-	if (field.length < 0)
-		return hash_more(~hash, "", 0);
-	if (type == NUMERICOID && field.length >= NUMERIC_HEADER)
-		return hash_numeric(hash, field);
 	if (column->verbatim && !type_is_string(type))
-		return hash_time_text(hash, field);
-	if (type == TIMESTAMPOID && field.length == sizeof(int64) &&
-	    strcmp(column->bare_type, "datetime") == 0)
-		return hash_ticks(hash, field);
-	while (type == BPCHAROID && field.length > 0 && field.data[field.length - 1] == ' ')
-		field.length--;
-	return hash_more(hash, field.data, field.length);
+		return hash_time_text;
+	if (type == TIMESTAMPOID && (column->typmod == 3 || strcmp(column->bare_type, "datetime") == 0))
+		return hash_rounded_time;
+	if (type_is_array(type))
+		return hash_array;
+	return type == NUMERICOID ? hash_numeric : type == BPCHAROID ? hash_padded : NULL;
+}
+
+Selection
+selection_make(const List *columns, const List *among)
+{
+	int count = list_length(columns);
+	Selection selection = {columns, palloc(sizeof(int) * count),
+	                       palloc(sizeof(FieldHasher) * count)};
+
+	for (int i = 0; i < count; i++)
+	{
+		selection.fields[i] = column_index(among, list_nth(columns, i));
+		selection.hashers[i] = hasher_for(list_nth(columns, i));
+	}
+	return selection;
 }
 
 uint64
@@ -107,7 +133,16 @@ selection_hash(const Selection *selection, const Field *fields, uint64 seed)
 	uint64 hash = seed;
 
 	for (int i = 0; i < list_length(selection->columns); i++)
-		hash = hash_field(hash, list_nth(selection->columns, i), fields[selection->fields[i]]);
+	{
+		Field field = fields[selection->fields[i]];
+
+		if (field.length < 0)
+			hash = hash_more(~hash, "", 0);
+		else if (selection->hashers[i])
+			hash = selection->hashers[i](hash, list_nth(selection->columns, i), field);
+		else
+			hash = hash_more(hash, field.data, field.length);
+	}
 	return hash;
 }
 

@@ -5,10 +5,13 @@
 #include "rows/batch.h"
 #include "rows/column.h"
 
+typedef uint64 (*FieldHasher)(uint64 hash, const Column *column, Field field);
+
 typedef struct Selection
 {
 	const List *columns;
 	int *fields; /* where each is in the row */
+	FieldHasher *hashers;
 } Selection;
 
 /* Two hashes, so that no two of a few billion keys will share them. */

@@ -201,6 +201,12 @@ limit_rows(Builder *builder)
 	}
 	else if (builder->range->kind != ROWS_ALL)
 		limit_watermark(builder);
+	if (builder->range->written_since)
+	{
+		begin_condition(builder);
+		builder->source->dialect->written_since(builder->statement, qualifier(builder->source),
+		                                        builder->range->written_since);
+	}
 }
 
 static void
@@ -247,11 +253,6 @@ add_conditions(Builder *builder)
 		compare_value(builder, linitial(source->shape->key), "<=", linitial(range->key_through));
 		add(builder, " AND ");
 		compare_columns(builder, source->shape->key, range->key_through, false);
-	}
-	if (range->written_since)
-	{
-		begin_condition(builder);
-		source->dialect->written_since(builder->statement, qualifier(source), range->written_since);
 	}
 }
 

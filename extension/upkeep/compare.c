@@ -12,6 +12,7 @@ typedef struct Group
 	int64 in_source;
 	int64 in_target;
 	bool differs;
+	bool same_stamp;
 	bool key_in_source;
 	StringInfoData key;
 } Group;
@@ -107,6 +108,10 @@ judge_group(Judge *judge)
 		return;
 	}
 
+	/* A change that committed late would have brought another stamp. */
+	if (group->winner.standing == STANDING_UNSETTLED && group->same_stamp)
+		standing = STANDING_SETTLED;
+
 	/* With no watermark, an append adds every row on every run. */
 	if (judge->sync->plan->appends && !judge->sync->source->watermark)
 		surplus = 0;
@@ -144,6 +149,7 @@ take_entry(Judge *judge, Chunk record)
 	else if (entry.side == SIDE_TARGET)
 	{
 		group->in_target++;
+		group->same_stamp = entry.stamp != 0 && entry.stamp == group->winner.stamp;
 		group->differs |= entry.values != group->winner.values;
 	}
 	else

@@ -341,10 +341,12 @@ tidemark_create_jobs(PG_FUNCTION_ARGS)
 	{
 		discover(&discovery);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		session_close_all();
+		PG_RE_THROW();
 	}
 	PG_END_TRY();
+	session_close(discovery.session);
 	return (Datum) 0;
 }

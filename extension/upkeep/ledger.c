@@ -22,6 +22,7 @@ typedef struct Keeper
 	Selection key;
 	Selection version;
 	Selection values;
+	Selection stamp;
 	Selection match;
 	Converter *converter;
 	Converter *match_converter;
@@ -58,6 +59,15 @@ appended_key(const Sync *sync)
 	return ties ? ties : sync->plan->key ? sync->plan->key : sync->plan->position;
 }
 
+static List *
+stamp_columns(const Sync *sync, const List *values)
+{
+	Column *stamp = plan_destination(sync->plan, sync->source, sync->source->watermark);
+	bool is_coarse = sync->policy.type.step > TICKS_PER_SECOND;
+
+	return !is_coarse && list_member_ptr(values, stamp) ? list_make1(stamp) : NIL;
+}
+
 static void
 choose_columns(Keeper *keeper, int options)
 {
@@ -78,6 +88,7 @@ choose_columns(Keeper *keeper, int options)
 	keeper->key = selection_make(key ? key : values, keeper->to);
 	keeper->version = selection_make(version, keeper->to);
 	keeper->values = selection_make(list_difference_ptr(values, key), keeper->to);
+	keeper->stamp = selection_make(stamp_columns(keeper->sync, values), keeper->to);
 	keeper->match = selection_make(ledger->match, keeper->to);
 	keeper->converter = plan_converter(plan, source, keeper->to);
 	keeper->match_converter = plan_converter(plan, source, ledger->match);
@@ -124,6 +135,7 @@ post_row(Keeper *keeper, Entry entry, const Field *fields)
 	entry.key = selection_key(&keeper->key, fields);
 	entry.version = selection_hash(&keeper->version, fields, 0);
 	entry.values = selection_hash(&keeper->values, fields, entry.key.halves[1]);
+	entry.stamp = (uint32) selection_hash(&keeper->stamp, fields, 0);
 	post(keeper, &entry, fields);
 }
 

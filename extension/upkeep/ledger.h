@@ -24,8 +24,9 @@ typedef struct Entry
 	uint64 side;
 	uint64 number; /* of the source's row, with its high byte first */
 	uint64 values;
+	uint32 stamp; /* a hash of its watermark, where two versions of a row never share one */
 	uint32 standing;
-	uint32 key_size;
+	uint64 key_size;
 } Entry;
 
 typedef struct Ledger

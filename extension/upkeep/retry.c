@@ -175,9 +175,9 @@ retry_rows(Sync *sync, void *argument)
 		retry->found = batch_create(reader_width(reader));
 		search(retry, sync, reader);
 
-		/* Those that are still bad are recorded afresh. */
+		/* Those that are still bad are recorded afresh, however many they are. */
 		forget_settled(retry, sync);
-		sync->plan->rejects = true;
+		sync->plan->rejects = sync->run->force = true;
 		mend_rows(sync, reader, winners(retry, sync->plan));
 	}
 	retry->loaded = sync->run->counts.read - sync->run->counts.rejected;
@@ -189,7 +189,7 @@ tidemark_retry_rejects(PG_FUNCTION_ARGS)
 {
 	Retry retry = {0};
 
-	visit_job(&(Visit){required_text(fcinfo, 0, "name"), true, true, retry_rows, &retry});
+	visit_job(&(Visit){required_text(fcinfo, 0, "name"), true, false, retry_rows, &retry});
 	return visit_result(fcinfo, (char *[]){int_text(retry.loaded), int_text(retry.gone),
 	                                       int_text(retry.remaining)});
 }

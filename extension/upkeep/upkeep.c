@@ -97,6 +97,10 @@ add_columns(Sync *sync)
 
 	target_add_columns(sync->target, &added);
 	sync->plan = plan_make(sync->job, sync->source, sync->target);
+
+	/* A table that is in use must not stay locked while the source is surveyed. */
+	if (sync->checkpoint->has_rows)
+		sync_commit(sync);
 }
 
 void
