@@ -305,6 +305,34 @@ def test_check_changes_nothing_on_the_target(db, target):
     target.error("SELECT * FROM tidemark_checkpoint")
 
 
+@pytest.mark.parametrize("kind, missing", [
+    ("postgresql", ["create public.tidemark_checkpoint", "create the temporary table",
+                    "update public.copy"]),
+    ("sqlserver", ["create dbo.tidemark_checkpoint", "update dbo.copy", "write identity column"])])
+def test_check_names_the_rights_that_the_target_lacks(request, db, kind, missing):
+    target = open_end(request, kind, "target")
+    if kind == "postgresql":
+        target.sql(f"""CREATE TABLE copy (id int PRIMARY KEY);
+                       REVOKE UPDATE ON copy FROM {target.role};
+                       REVOKE CREATE ON SCHEMA public FROM {target.role};
+                       REVOKE TEMPORARY ON DATABASE {target.name} FROM PUBLIC""")
+    else:
+        target.sql("CREATE TABLE copy (id int IDENTITY PRIMARY KEY)")
+        target.sql(f"REVOKE UPDATE, ALTER, CREATE TABLE FROM {target.login}")
+    add_orders(db, 1, 1)
+    create_job(db, mode="upsert")
+    found = db.column("SELECT split_part(message, 'no permission to ', 2) COLLATE \"C\" "
+                      "FROM tidemark.check_job('job') WHERE severity = 'error' ORDER BY 1")
+    assert len(found) == len(missing) and all(map(str.startswith, found, missing)), found
+
+
+def test_check_warns_of_a_local_checkpoint_that_could_double_rows(db, pg_target):
+    pg_target.sql("CREATE TABLE copy (amount int)")
+    add_orders(db, 1, 1)
+    create_job(db, checkpoint_in="local")
+    assert db.rows("SELECT 1 FROM tidemark.check_job('job') WHERE message ~ 'doubles a batch'")
+
+
 def test_bad_row_is_named_and_its_batch_rolled_back_with_before_sql(db, target):
     create_copy(target, ", CONSTRAINT small CHECK (amount <> 70)")
     target.sql("CREATE TABLE hooks (id int)")

@@ -73,6 +73,25 @@ stage_batch(const Write *write, int64 rows)
 	return stage;
 }
 
+static Statement *
+has_right(Right right, const char *object)
+{
+	if (right == RIGHT_UPDATE)
+		return statement_make("SELECT pg_catalog.has_any_column_privilege($1, 'UPDATE')", 1,
+		                      object);
+	if (right == RIGHT_CREATE)
+		return statement_make("SELECT pg_catalog.has_schema_privilege("
+		                      "$1::pg_catalog.regnamespace, 'CREATE')",
+		                      1, object);
+	if (right == RIGHT_STAGE)
+		return statement_make("SELECT pg_catalog.has_database_privilege("
+		                      "pg_catalog.current_database(), 'TEMPORARY')",
+		                      0);
+
+	/* Column.permitted tells of INSERT. */
+	return NULL;
+}
+
 const StageDialect postgresql_stage_dialect = {
     /* A commit that the target could still forget must not move a checkpoint that is kept here. */
     .begin = "BEGIN ISOLATION LEVEL READ COMMITTED; "
@@ -92,4 +111,5 @@ const StageDialect postgresql_stage_dialect = {
                           "generation bigint NOT NULL, watermark text, state text",
     .confine = confine,
     .stage = stage_batch,
+    .has_right = has_right,
 };

@@ -327,6 +327,22 @@ write_steps(const Write *write)
 	                          match_condition(write)));
 }
 
+static Statement *
+has_right(Right right, const char *object)
+{
+	static const char *const permissions[] = {
+	    [RIGHT_INSERT] = "INSERT", [RIGHT_UPDATE] = "UPDATE", [RIGHT_IDENTITY] = "ALTER"};
+
+	if (right == RIGHT_STAGE)
+		return NULL;
+	if (right == RIGHT_CREATE)
+		return statement_make("SELECT HAS_PERMS_BY_NAME(@p1, 'SCHEMA', 'ALTER') * "
+		                      "HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'CREATE TABLE')",
+		                      1, object);
+	return statement_make(
+	    psprintf("SELECT HAS_PERMS_BY_NAME(@p1, 'OBJECT', '%s')", permissions[right]), 1, object);
+}
+
 const StageDialect sqlserver_stage_dialect = {
     /* Under XACT_ABORT, one bad row would take the whole transaction with it. */
     .begin = "SET XACT_ABORT OFF; BEGIN TRANSACTION",
@@ -342,6 +358,8 @@ const StageDialect sqlserver_stage_dialect = {
     .confine = confine,
     .stage = stage_batch,
     .add_field = sqlserver_add_field,
+    .caveat = sqlserver_caveat,
+    .has_right = has_right,
 };
 
 const WriteDialect sqlserver_write_dialect = {

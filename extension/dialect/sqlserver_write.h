@@ -16,6 +16,7 @@ extern List *sqlserver_create_table(const NewTable *table, const Table *types);
 
 /* sqlserver_write_value.c */
 extern void sqlserver_pair_columns(Column *from, Column *to, bool same_dialect);
+extern const char *sqlserver_caveat(const Column *from, const Column *to);
 extern Oid sqlserver_staged_type(const Column *column);
 extern void sqlserver_add_field(StringInfo row, const Column *column, Field field);
 

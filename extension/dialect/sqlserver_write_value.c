@@ -66,6 +66,26 @@ sqlserver_pair_columns(Column *from, Column *to, bool same_dialect)
 		to->source_collation = BINARY_COLLATION;
 }
 
+const char *
+sqlserver_caveat(const Column *from, const Column *to)
+{
+	static const char *const narrow[] = {"tinyint",  "money",         "smallmoney",
+	                                     "datetime", "smalldatetime", "binary"};
+	bool same_type = strcmp(from->type, to->type) == 0;
+	bool may_refuse = to->wire == BYTEAOID && declared_length(to) > 0;
+
+	if (is_type(to, "sql_variant"))
+		return "Each value is stored with the base type nvarchar.";
+	if (has_code_page(to) &&
+	    !(has_code_page(from) && from->collation && strcmp(from->collation, to->collation) == 0))
+		return "Text that the column's code page cannot hold is reported as a bad row.";
+	for (size_t i = 0; i < lengthof(narrow); i++)
+		may_refuse |= is_type(to, narrow[i]);
+	return may_refuse && !same_type && from->mark.kind != MARK_ROWVERSION
+	           ? "A value that would change is reported as a bad row."
+	           : NULL;
+}
+
 Oid
 sqlserver_staged_type(const Column *column)
 {
@@ -206,8 +226,6 @@ tick_milliseconds(const Column *column, int microseconds)
 
 	if (microseconds != milliseconds * 1000 &&
 	    fabs(microseconds - tick * USECS_PER_SEC / DATETIME_TICKS_PER_SECOND) >= 1)
-		refuse(column, ERRCODE_DATA_EXCEPTION, "would be rounded to 1/300 s in");
-	if (milliseconds == 1000)
 		refuse(column, ERRCODE_DATA_EXCEPTION, "would be rounded to 1/300 s in");
 	return milliseconds;
 }

@@ -19,6 +19,15 @@ typedef struct Stage
 	char *batch;
 } Stage;
 
+typedef enum Right
+{
+	RIGHT_INSERT,
+	RIGHT_UPDATE,
+	RIGHT_IDENTITY, /* to give values to a table's identity column */
+	RIGHT_CREATE,   /* a table in a schema */
+	RIGHT_STAGE
+} Right;
+
 typedef struct StageDialect
 {
 	const char *begin;
@@ -35,6 +44,12 @@ typedef struct StageDialect
 
 	/* Optional. Appends a value that is not NULL, or raises if the column cannot hold it. */
 	void (*add_field)(StringInfo row, const Column *column, Field field);
+
+	/* Optional. What the column cannot keep, beyond what its wire type says; or NULL. */
+	const char *(*caveat)(const Column *from, const Column *to);
+
+	/* Asks about an object, named as in SQL. NULL if the server needs no such right. */
+	Statement *(*has_right)(Right right, const char *object);
 } StageDialect;
 
 extern const StageDialect postgresql_stage_dialect;

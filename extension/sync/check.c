@@ -4,7 +4,7 @@
 #include "catalog/pg_type.h"
 
 #include "rows/cast.h"
-#include "sync/context.h"
+#include "sync/check_remote.h"
 #include "sync/sync.h"
 
 #define warn(sync, hint, ...) sync_note(sync, SEVERITY_WARNING, psprintf(__VA_ARGS__), hint)
@@ -56,6 +56,8 @@ check_target(Sync *sync)
 		return;
 	}
 	(void) target_is_empty(sync->target);
+	if (sync->target->session->connection)
+		check_remote_target(sync);
 	if (match && table->is_table && !shape_is_indexed(table, match))
 		warn(sync, psprintf("Create an index on (%s).", names_join(column_names(match))),
 		     "%s has no index by which to find a row, so a batch scans it", table->label);

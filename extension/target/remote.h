@@ -10,6 +10,10 @@
 
 extern Target *remote_target_create(const Dialect *dialect);
 
+/* The table that holds the row, as named in SQL. The target's own must exist. */
+extern char *remote_checkpoint_table(const Target *target);
+extern bool remote_checkpoint_table_exists(Target *target);
+
 /* Changes nothing. Fills in the generation, which is 0 if there is no row yet, and the state. */
 extern CheckpointRow remote_checkpoint_fetch(Target *target);
 

@@ -10,15 +10,15 @@
 
 #define TABLE_NAME "tidemark_checkpoint"
 
-static char *
-table_name(const Target *target)
+char *
+remote_checkpoint_table(const Target *target)
 {
 	return dialect_qualify(target->dialect, target->shape->database, target->shape->schema,
 	                       TABLE_NAME);
 }
 
-static bool
-table_exists(Target *target)
+bool
+remote_checkpoint_table_exists(Target *target)
 {
 	const Shape *shape = target->shape;
 	TableName name = {
@@ -69,11 +69,10 @@ remote_checkpoint_fetch(Target *target)
 	CheckpointRow row = {.key = target->checkpoint_key};
 	Table *found;
 
-	if (!target->shape || !table_exists(target))
+	if (!target->shape || !remote_checkpoint_table_exists(target))
 		return row;
-	found =
-	    run(target,
-	        about_row(target, psprintf("SELECT generation, state FROM %s", table_name(target))));
+	found = run(target, about_row(target, psprintf("SELECT generation, state FROM %s",
+	                                               remote_checkpoint_table(target))));
 	target->holds_row = found->nrows > 0;
 	if (target->holds_row)
 	{
@@ -91,7 +90,7 @@ create_table(void *argument)
 	(void) run(
 	    target,
 	    statement_make(psprintf("CREATE TABLE %s (%s, PRIMARY KEY (checkpoint_key, target_table))",
-	                            table_name(target),
+	                            remote_checkpoint_table(target),
 	                            target->dialect->write->staging->checkpoint_columns),
 	                   0));
 }
@@ -104,7 +103,8 @@ insert_row(void *argument)
 	(void) run(target, statement_make(
 	                       psprintf("INSERT INTO %1$s (checkpoint_key, target_table, generation) "
 	                                "VALUES (%2$s1, %2$s2, 0)",
-	                                table_name(target), target->dialect->write->staging->parameter),
+	                                remote_checkpoint_table(target),
+	                                target->dialect->write->staging->parameter),
 	                       2, target->checkpoint_key, target->shape->name));
 }
 
@@ -116,9 +116,9 @@ remote_checkpoint_provide(Target *target)
 
 	if (target->holds_row)
 		return;
-	if (!table_exists(target) && (error = xact_try(create_table, target)) &&
+	if (!remote_checkpoint_table_exists(target) && (error = xact_try(create_table, target)) &&
 	    (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION ||
-	     !table_exists(target)))
+	     !remote_checkpoint_table_exists(target)))
 		ReThrowError(error);
 	if ((error = xact_try(insert_row, target)) && error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
 		ReThrowError(error);
@@ -143,17 +143,17 @@ void
 remote_checkpoint_lock(Target *target)
 {
 	compare_and_set(target, about_row(target, psprintf("UPDATE %s SET generation = generation",
-	                                                   table_name(target))));
+	                                                   remote_checkpoint_table(target))));
 }
 
 void
 remote_checkpoint_store(Target *target, const CheckpointRow *row)
 {
 	const char *parameter = target->dialect->write->staging->parameter;
-	Statement *update =
-	    about_row(target, psprintf("UPDATE %s SET generation = " INT64_FORMAT
-	                               ", watermark = %s3, state = %s4",
-	                               table_name(target), row->generation, parameter, parameter));
+	Statement *update = about_row(target, psprintf("UPDATE %s SET generation = " INT64_FORMAT
+	                                               ", watermark = %s3, state = %s4",
+	                                               remote_checkpoint_table(target), row->generation,
+	                                               parameter, parameter));
 
 	statement_add(update, row->watermark);
 	statement_add(update, row->state);
@@ -164,6 +164,7 @@ remote_checkpoint_store(Target *target, const CheckpointRow *row)
 void
 remote_checkpoint_forget(Target *target)
 {
-	if (table_exists(target))
-		(void) run(target, about_row(target, psprintf("DELETE FROM %s", table_name(target))));
+	if (remote_checkpoint_table_exists(target))
+		(void) run(target,
+		           about_row(target, psprintf("DELETE FROM %s", remote_checkpoint_table(target))));
 }

@@ -193,6 +193,8 @@ def grant(t: Tokens, granted: bool) -> n.Statement:
             "view definition",
         )
     )
+    if t.accept("on schema ::"):  # stands for the whole database
+        t.identifier()
     on = t.name() if t.accept("on object ::", "on") else None
     t.expect("to", "from")
     return n.Grant(granted, permissions, on, t.identifier())

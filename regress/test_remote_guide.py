@@ -1,0 +1,76 @@
+"""The guide's job, from SQL Server to SQL Server, as the page shows it."""
+
+import re
+
+import pytest
+
+from support import REPOSITORY, sql_blocks
+from support.webhook import Webhook
+
+PAGE = "docs/guide-reporting.md"
+
+# Each watermark has 300 rows, so every chunk ends inside a group.
+FILL = """
+    INSERT INTO dbo.orders (id, customer, amount, updated_at)
+    SELECT n, N'customer ' + CAST(n AS nvarchar(10)), n * 0.25,
+           DATEADD(second, n / 300, CAST('2026-01-01T00:00:00.1234567' AS datetime2))
+    FROM (SELECT a.n * 50 + b.n + 1 AS n FROM (VALUES {0}) AS a (n), (VALUES {0}) AS b (n)) AS ns
+""".format(", ".join(f"({n})" for n in range(50)))
+ROWS = "SELECT id, customer, amount, CONVERT(varchar(30), updated_at, 126) FROM {} ORDER BY id"
+
+
+@pytest.fixture
+def slack():
+    with Webhook() as receiver:
+        yield receiver
+
+
+def set_up_as_shown(db, mssql, slack):
+    tables = re.findall(r"```tsql\n(.*?)```", (REPOSITORY / PAGE).read_text(), re.DOTALL)
+    script = re.sub(r"https://[^']*", slack.url, sql_blocks(PAGE)[0])
+    servers = []
+    for name, login, definition in zip(("sales", "reports"), ("etl_reader", "etl_writer"), tables):
+        server = mssql.create_database()
+        server.login = server.create_user((), view_server_state=name == "sales")
+        server.sql(definition.replace(login, server.login))
+        script = re.sub(f"jdbc:sqlserver://{name}[^']*", server.url(), script)
+        script = script.replace(login, server.login)
+        servers.append(server)
+    db.psql(re.sub(r"\w+-password", db.password, script))
+    servers[0].sql(FILL)
+    return servers
+
+
+def test_failure_in_the_third_chunk_skips_and_doubles_no_row(cron_cluster, mssql, slack):
+    db = cron_cluster.create_database()
+    sales, reports = set_up_as_shown(db, mssql, slack)
+    reports.sql("ALTER TABLE dbo.orders_reporting ADD CONSTRAINT unlucky CHECK (id <> 2300)")
+    db.run_error("reporting", "id = 2300")
+    assert reports.column("SELECT id FROM dbo.orders_reporting ORDER BY id") == list(range(1, 2001))
+
+    reports.sql("ALTER TABLE dbo.orders_reporting DROP CONSTRAINT unlucky")
+    db.psql(sql_blocks(PAGE)[1])
+    assert db.run("reporting")["rows_read"] == 0
+    assert reports.rows(ROWS.format("orders_reporting")) == sales.rows(ROWS.format("orders"))
+
+    shown = re.search(r"```text\n(.*?)\.\.\.\n(.*?)\n```", (REPOSITORY / PAGE).read_text())
+    failure, success = slack.wait_for(2)
+    assert failure.startswith(shown[1]) and "unlucky" in failure
+    assert success == shown[2]
+
+    db.psql(sql_blocks(PAGE)[2])
+    assert db.call("watermark", "reporting") == "2026-01-01T00:00:00"
+
+
+@pytest.mark.tds_server
+def test_link_lost_in_the_third_chunk_is_retried_within_the_run(cron_cluster, mssql, slack):
+    db = cron_cluster.create_database()
+    sales, reports = set_up_as_shown(db, mssql, slack)
+    reports.fault("cut", "BULK DATA", skip=2, after=True)
+    assert db.run("reporting")["attempts"] == 2
+    assert reports.rows(ROWS.format("orders_reporting")) == sales.rows(ROWS.format("orders"))
+    assert slack.wait_for(1) == ['tidemark job "reporting" synced 2500 rows (2500 inserted, run 1), '
+                                 "watermark 2026-01-01T00:00:08.1234567"]
+
+    # The statements of a chunk do not grow in number with its rows.
+    assert len(reports.statements()) < 80
