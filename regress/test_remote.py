@@ -357,3 +357,25 @@ def test_upsert_keeps_the_last_of_rows_that_share_a_key(db, target):
     create_job(db, mode="upsert", batch_size=10, before_sql="DELETE FROM copy")
     db.run("job")
     assert ids(target) == [5, 6]
+
+
+def refuse_by_rolling_back(db, ms_target, **settings):
+    """A failed conversion, like a trigger's error, ends SQL Server's whole transaction."""
+    db.sql("""CREATE TABLE orders (id int, note text); INSERT INTO orders
+              SELECT n, CASE WHEN n IN (4, 7) THEN 'x' ELSE '1' END FROM generate_series(1, 8) n""")
+    ms_target.sql("CREATE TABLE hooks (id int); "
+                  "CREATE TABLE copy (id int, note nvarchar(9), CHECK (CAST(note AS int) > 0))")
+    create_job(db, on_bad_row="reject", before_sql="INSERT INTO hooks VALUES (1)", **settings)
+
+
+def test_rows_that_a_bad_row_rolled_back_are_written_again(db, ms_target):
+    refuse_by_rolling_back(db, ms_target, watermark="id", tie_breakers=["id"], batch_size=8)
+    run = db.run("job")
+    assert (run["rows_inserted"], run["rows_rejected"]) == (6, 2)
+    assert (ids(ms_target), ids(ms_target, "hooks")) == ([1, 2, 3, 5, 6, 8], [1])
+
+
+def test_transaction_that_lost_earlier_batches_never_commits(db, ms_target):
+    refuse_by_rolling_back(db, ms_target, watermark=None)
+    db.run_error("job", "rolled back other rows of its transaction")
+    assert (ids(ms_target), ids(ms_target, "hooks")) == ([], [])
