@@ -70,6 +70,14 @@ stage_batch(const Write *write, int64 rows)
 
 	/* The planner takes a table without statistics for ten pages or more. */
 	stage.batch = psprintf("(SELECT * FROM %s LIMIT " INT64_FORMAT ") AS b", table, rows);
+
+	/*
+	 * It would also scan a table a hundred times the batch's size rather than use its index. A
+	 * limit that it cannot see through makes it expect a tenth of the rows.
+	 */
+	if (rows >= 100)
+		stage.batch =
+		    psprintf("(SELECT * FROM %s LIMIT (SELECT " INT64_FORMAT ")) AS b", stage.batch, rows);
 	return stage;
 }
 

@@ -15,6 +15,8 @@
 #define versioning(write) lifetime_versioning(&postgresql_dialect, write)
 #define name_list(columns) dialect_name_list(&postgresql_dialect, columns)
 
+#define OWED_KEY "tidemark_key_to_be_built"
+
 static char *
 column_name(const char *name, bool fold)
 {
@@ -82,6 +84,35 @@ create_table(const NewTable *table, const Table *types)
 		statements = lappend(statements,
 		                     psprintf("CREATE INDEX ON %s (%s)", name, name_list(table->lookup)));
 	return statements;
+}
+
+static Statement *
+owe_key(const Shape *table, const List *key)
+{
+	Statement *statement = statement_make(
+	    psprintf("ALTER TABLE %s ADD CONSTRAINT " OWED_KEY " CHECK (true)", table->sql_name), 0);
+
+	for (int i = 0; i < list_length(key); i++)
+		appendStringInfo(&statement->sql, ", ALTER %s SET NOT NULL",
+		                 quote(((Column *) list_nth(key, i))->name));
+	return statement;
+}
+
+static Statement *
+find_owed_key(const Shape *table)
+{
+	return statement_make("SELECT 1 FROM pg_catalog.pg_constraint "
+	                      "WHERE conrelid = $1 AND conname = '" OWED_KEY "'",
+	                      1, table->id);
+}
+
+static Statement *
+add_owed_key(const Shape *table, const List *key)
+{
+	return statement_make(psprintf("ALTER TABLE %s DROP CONSTRAINT " OWED_KEY
+	                               ", ADD PRIMARY KEY (%s)",
+	                               table->sql_name, name_list(key)),
+	                      0);
 }
 
 static char *
@@ -228,25 +259,37 @@ update_changed(const Write *write)
 	    EFFECT_UPDATES, update(write, names_join(assignments), changed(write, write->columns))));
 }
 
+static char *
+unless_held(const Write *write)
+{
+	if (write->method == WRITE_INSERT)
+		return "";
+
+	/* Citus cannot run a subquery that is correlated with the batch. */
+	if (write->table->is_distributed)
+		return psprintf(" WHERE b.n IN (SELECT b.n FROM %1$s EXCEPT "
+		                "SELECT b.n FROM %1$s, %2$s AS t WHERE %3$s)",
+		                write->batch, write->table->sql_name, match_condition(write));
+	return psprintf(" WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)", write->table->sql_name,
+	                match_condition(write));
+}
+
 static List *
 write_steps(const Write *write)
 {
 	List *steps = write->method == WRITE_UPSERT ? update_changed(write) : NIL;
-	char *unless_held = "";
 
-	/* Citus cannot run a NOT EXISTS that is correlated with the batch. */
-	if (write->method == WRITE_UPSERT && write->table->is_distributed)
-		unless_held = psprintf(" ON CONFLICT (%s) DO NOTHING", name_list(write->match));
-	else if (write->method != WRITE_INSERT)
-		unless_held = psprintf(" WHERE NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
-		                       write->table->sql_name, match_condition(write));
+	/* Citus would otherwise use COPY, and drop the SQLSTATE by which a bad row is known. */
+	const char *returning = write->table->is_distributed ? " RETURNING 1" : "";
+
 	return lappend(steps,
 	               write_step(EFFECT_INSERTS,
 	                          psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
-	                                   "SELECT %s%s FROM %s%s",
+	                                   "SELECT %s%s FROM %s%s%s",
 	                                   write->table->sql_name, name_list(write->columns),
 	                                   versioning(write).column, value_list(write, write->columns),
-	                                   versioning(write).value, batch_rows(write), unless_held)));
+	                                   versioning(write).value, batch_rows(write),
+	                                   unless_held(write), returning)));
 }
 
 const WriteDialect postgresql_write_dialect = {
@@ -256,6 +299,9 @@ const WriteDialect postgresql_write_dialect = {
     .column_type = column_type,
     .instant_type = "timestamp with time zone",
     .check_now = "SET CONSTRAINTS ALL IMMEDIATE",
+    .owe_key = owe_key,
+    .find_owed_key = find_owed_key,
+    .add_owed_key = add_owed_key,
     .write_steps = write_steps,
     .value = batch_value,
     .changed = changed,

@@ -10,6 +10,7 @@
 #include "sync/reject.h"
 
 #define BATCH_BYTES (8 * 1024 * 1024)
+#define FIRST_BATCH_BYTES (1024 * 1024)
 #define BATCH_MILLISECONDS 2000
 
 typedef struct Attempt
@@ -45,6 +46,10 @@ apply_limit(const Applier *applier)
 	const List *match = match_columns(applier);
 	int rows = job_int(sync->job, "batch_size", 0);
 	BatchLimit limit = {rows ? rows : PG_INT64_MAX, BATCH_BYTES, rows ? 0 : BATCH_MILLISECONDS};
+
+	/* Nothing is written while the first batch is read, so the batches start small. */
+	if (!rows)
+		limit.bytes = Min(FIRST_BATCH_BYTES + 2 * applier->written_bytes, BATCH_BYTES);
 
 	/* With no index, each batch scans the target. Batches that grow with it keep the sum linear. */
 	if (match && !rows && !shape_is_indexed(sync->target->shape, match) &&
@@ -240,6 +245,7 @@ apply_batch(Applier *applier, Batch *batch)
 	for (int i = 0; i < list_length(rounds); i++)
 		apply_rows(applier, list_nth(rounds, i));
 	applier->written += batch->count;
+	applier->written_bytes += batch->bytes;
 	sync->run->counts.read += batch->count;
 
 	/* A remote checkpoint must not pass a row whose record could still be lost here. */

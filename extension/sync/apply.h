@@ -13,6 +13,7 @@ typedef struct Applier
 	bool rows_are_new; /* the pass found the target empty, and no row has shown otherwise */
 	bool mends;        /* each row is the one that the target should have, whatever it has now */
 	int64 written;
+	int64 written_bytes;
 } Applier;
 
 /* How large the next batch may be. */

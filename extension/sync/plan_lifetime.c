@@ -79,8 +79,6 @@ plan_choose_versions(SyncPlan *plan, const Source *source, const Target *target)
 		refuse(psprintf("%s can hold only one version of a row, as (%s) is unique there",
 		                table->label, names_join(column_names(plan->key))),
 		       "Add valid_from to that key, or name a table that the job can create.");
-	if (table && table->is_distributed)
-		refuse("mode history cannot write to a Citus table", "Use an ordinary table.");
 	if (source->watermark && !watermark && !plan->key_is_unique)
 		refuse(psprintf("mode history must load the watermark \"%s\", to tell an older row from a "
 		                "newer one",

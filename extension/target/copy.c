@@ -3,6 +3,7 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "commands/copy.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -14,6 +15,8 @@
 #include "compat.h"
 #include "target/copy.h"
 
+#define WAL_FLUSH_BYTES (2 * 1024 * 1024)
+
 /* The signature, the flags, and the length of the header's extension. */
 static const char header[19] = "PGCOPY\n\377\r\n";
 
@@ -21,6 +24,7 @@ typedef struct Feed
 {
 	Spool *rows;
 	Chunk rest;
+	XLogRecPtr flush_asked;
 } Feed;
 
 /* COPY's callback takes no argument. */
@@ -38,6 +42,16 @@ copy_can_take(const Write *write)
 	       !feed;
 }
 
+/* Has the WAL writer flush what there is so far, so that the commit has little left to wait for. */
+static void
+flush_wal_meanwhile(void)
+{
+	if (XactLastRecEnd < feed->flush_asked + WAL_FLUSH_BYTES)
+		return;
+	feed->flush_asked = XactLastRecEnd;
+	XLogSetAsyncXactLSN(XactLastRecEnd);
+}
+
 /* The batch is whole before it starts, so its end is never that of a stream that broke. */
 static int
 read_feed(void *buffer, int least pg_attribute_unused(), int most)
@@ -46,6 +60,7 @@ read_feed(void *buffer, int least pg_attribute_unused(), int most)
 
 	if (feed->rest.size == 0 && !spool_next(feed->rows, &feed->rest))
 		return 0;
+	flush_wal_meanwhile();
 	size = Min(feed->rest.size, (size_t) most);
 	memcpy(buffer, feed->rest.data, size);
 	feed->rest.data += size;
@@ -98,7 +113,7 @@ copy_batch(const Write *write, Batch *batch)
 	Relation table = open_checked(write->table);
 	ParseState *parse = make_parsestate(NULL);
 	List *options = list_make1(makeDefElem("format", (Node *) makeString("binary"), -1));
-	Feed own = {batch->rows, {header, sizeof(header)}};
+	Feed own = {batch->rows, {header, sizeof(header)}, XactLastRecEnd};
 	Bitmapset *written = NULL;
 	List *names = NIL;
 	volatile uint64 rows = 0;

@@ -16,6 +16,11 @@
 /* Enough to sort or hash a usual batch in memory. */
 #define BATCH_WORK_MEM_KB (32 * 1024)
 
+#define LOOKUP_DISCOUNT 50
+
+/* For a row or two, a scan of the target for each would look as good as a hash join. */
+#define LEAST_PLANNED_ROWS 10
+
 static Batch *current_batch = NULL;
 
 PG_FUNCTION_INFO_V1(tidemark_batch);
@@ -63,7 +68,11 @@ tidemark_batch(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Tells the planner the batch's size, which decides between an index and a hash join. */
+/*
+ * The batch's size decides between an index and a scan of the target. The planner prices each
+ * lookup as a random read, and so would scan a table a hundred times as large for every batch. Told
+ * a smaller size, it scans only one that is a few times as large, or has no index to use.
+ */
 Datum
 tidemark_batch_support(PG_FUNCTION_ARGS)
 {
@@ -71,7 +80,8 @@ tidemark_batch_support(PG_FUNCTION_ARGS)
 
 	if (!IsA(request, SupportRequestRows) || !current_batch)
 		PG_RETURN_POINTER(NULL);
-	((SupportRequestRows *) request)->rows = (double) current_batch->count;
+	((SupportRequestRows *) request)->rows = (double) Max(
+	    current_batch->count / LOOKUP_DISCOUNT, Min(current_batch->count, LEAST_PLANNED_ROWS));
 	PG_RETURN_POINTER(request);
 }
 
@@ -111,6 +121,11 @@ local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 	values_pin_setting("jit", "off");
 	values_pin_setting("work_mem", psprintf("%d", Max(work_mem, BATCH_WORK_MEM_KB)));
 	write->batch = batch_from_item(write->columns);
+
+	/* Citus would call the function on its workers, which have no batch. */
+	if (write->table->is_distributed)
+		write->batch = psprintf("(WITH here AS MATERIALIZED (SELECT * FROM %s) TABLE here) AS b",
+		                        write->batch);
 	current_batch = batch;
 	PG_TRY();
 	{
