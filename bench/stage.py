@@ -84,7 +84,7 @@ class Stage:
         expect(digest(self.target, copy), self._digests[original], f"the digest of {copy}")
 
     def new_job(self, name: str, /, **settings: Any) -> None:
-        if self.target.rows("SELECT FROM tidemark.sync_job WHERE name = %s", name):
+        if self.target.rows("SELECT 1 FROM tidemark.sync_job WHERE name = %s", name):
             self.target.call("drop_job", name)
         self.target.create_job(name, **{"source": "source", "watermark": "updated_at", **settings})
 

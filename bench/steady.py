@@ -87,8 +87,8 @@ def unchanged(stage: Stage) -> Result:
                      check=lambda: stage.check_copy("again", "orders"))
     race([ours], stage.rounds)
     wal = target.value("SELECT pg_current_wal_insert_lsn() - %s", wal_start)
-    touched = target.value("SELECT count(*) FROM again WHERE age(xmin) < age(%s) OR xmax <> 0",
-                           loaded_before)
+    touched = target.value(
+        "SELECT count(*) FROM again WHERE age(xmin) < age(%s::xid) OR xmax <> 0", loaded_before)
     return Result("Reading unchanged rows again", [ours], [
         Figure("rows written or locked", touched, at_most=0),
         Figure("bytes of WAL for each row", float(wal) / stage.rounds / rows, at_most=1)])

@@ -114,8 +114,11 @@ def test_a_load_rolls_back_with_the_callers_transaction(db, pg_source, items):
     assert_same(db, pg_source)
 
 
-def test_a_source_that_cannot_be_split_says_so(db, pg_source, items):
-    items(source_table=None, source_query="SELECT * FROM items", mode="append")
+@pytest.mark.parametrize("settings", [
+    dict(source_table=None, source_query="SELECT * FROM items", mode="append"),
+    dict(key=["id"]), dict(mode="replace")], ids=["query", "other key", "replace"])
+def test_a_load_that_cannot_be_split_says_so(db, pg_source, items, settings):
+    items(**settings)
     assert "parallelism has no effect" in db.run("job")["warnings"][0]
     assert_same(db, pg_source)
 
@@ -126,3 +129,26 @@ def test_a_key_that_changed_stops_a_load_from_resuming(db, pg_source, items):
     db.run_error("job", match="stopped")
     pg_source.sql("ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (id)")
     db.run_error("job", match="key of public.items has changed.*reset_checkpoint")
+
+
+def test_sql_server_is_read_in_ranges_of_its_own_key_order(db, ms_source):
+    ms_source.sql("CREATE TABLE items (id uniqueidentifier PRIMARY KEY, n int NOT NULL)")
+    for first in range(0, 3000, 1000):
+        ms_source.sql("INSERT INTO items VALUES " +
+                      ", ".join(f"(NEWID(), {n})" for n in range(first, first + 1000)))
+    db.create_job("job", source="source", source_table="items", target_table="copy",
+                  mode="append", watermark="n", parallelism=3)
+    db.run("job")
+    assert db.column("SELECT n FROM copy ORDER BY n") == list(range(3000))
+    assert sum("LEVEL SNAPSHOT" in sql for sql in ms_source.statements()) == 3
+
+
+def test_a_remote_target_holds_the_ranges_in_its_checkpoint(db, pg_source, pg_target, items):
+    pg_target.sql("CREATE TABLE copy (shelf text, id int, at timestamp)")
+    items(target="target", mode="append", watermark="at")
+    fail_at_row(pg_target, 1700)
+    pg_target.sql(f"GRANT ALL ON rows_seen TO {pg_target.role}")
+    db.run_error("job", match="stopped")
+    db.sql("DELETE FROM tidemark.sync_checkpoint")
+    assert db.run("job")["rows_read"] == ROWS - 1500
+    assert_same(pg_target, pg_source)

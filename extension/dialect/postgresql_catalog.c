@@ -9,6 +9,7 @@
 #include "text/array.h"
 
 #define THIRTY_EIGHT_NINES "99999999999999999999999999999999999999"
+#define PASSIVE_CLASS_TEXT CppAsString2(PASSIVE_LOCK_CLASS)
 
 enum
 {
@@ -269,7 +270,9 @@ postgresql_list_open(void)
 {
 	return statement_make(
 	    "WITH locks AS MATERIALIZED (SELECT * FROM pg_catalog.pg_lock_status() "
-	    "  WHERE (SELECT pg_catalog.count(*) FROM pg_catalog.pg_stat_get_activity(NULL)) > 0) "
+	    "  WHERE (SELECT pg_catalog.count(*) FROM pg_catalog.pg_stat_get_activity(NULL)) > 0), "
+	    "here AS (SELECT oid FROM pg_catalog.pg_database "
+	    "  WHERE datname = pg_catalog.current_database()) "
 	    "SELECT NULL, NULL, NULL, NULL, false, false, NULL, pg_catalog.pg_snapshot_xmin(s), "
 	    "  pg_catalog.pg_snapshot_xmax(s) FROM pg_catalog.pg_current_snapshot() AS s "
 	    "UNION ALL "
@@ -282,16 +285,13 @@ postgresql_list_open(void)
 	    "FROM locks l LEFT JOIN pg_catalog.pg_stat_get_activity(NULL) a ON a.pid = l.pid "
 	    "WHERE l.locktype = 'virtualxid' AND l.mode = 'ExclusiveLock' AND l.granted AND "
 	    "  l.pid IS NOT NULL AND (a.pid IS NULL OR (a.usesysid IS NOT NULL AND "
-	    "    a.datid = (SELECT oid FROM pg_catalog.pg_database "
-	    "      WHERE datname = pg_catalog.current_database()) AND "
+	    "    a.datid = (SELECT oid FROM here) AND "
 	    "    a.application_name NOT IN ('pg_dump', '" READER_APPLICATION_NAME "'))) AND "
 	    "  l.pid NOT IN (SELECT pid FROM locks WHERE locktype = 'advisory' AND pid IS NOT NULL AND "
-	    "    classid = " CppAsString2(
-	        PASSIVE_LOCK_CLASS) " AND objid = 0 AND objsubid = 2) "
-	                            "UNION ALL "
-	                            "SELECT 'prepared:' || transaction, NULL, "
-	                            "  pg_catalog.format('prepared transaction %L (%s)', gid, owner), NULL, true, false, "
-	                            "  transaction, NULL, NULL "
-	                            "FROM pg_catalog.pg_prepared_xacts WHERE database = pg_catalog.current_database()",
+	    "    classid = " PASSIVE_CLASS_TEXT " AND objid = 0 AND objsubid = 2) "
+	    "UNION ALL "
+	    "SELECT 'prepared:' || transaction, NULL, pg_catalog.format('prepared transaction %L (%s)', "
+	    "    gid, pg_catalog.pg_get_userbyid(ownerid)), NULL, true, false, transaction, NULL, NULL "
+	    "FROM pg_catalog.pg_prepared_xact() WHERE dbid = (SELECT oid FROM here)",
 	    0);
 }

@@ -78,11 +78,14 @@ record_counts(const Run *run)
 {
 	const RunCounts *counts = &run->counts;
 
+	/* A transaction that writes nothing need not wait for the disk. */
 	catalog_query("UPDATE tidemark.sync_run SET rows_read = $2::bigint, rows_inserted = $3::bigint,"
 	              "  rows_updated = $4::bigint, rows_deleted = $5::bigint,"
 	              "  rows_rejected = $6::bigint, nuls_stripped = $7::bigint,"
 	              "  rows_expected = nullif($8::bigint, -1) "
-	              "WHERE id = $1::bigint",
+	              "WHERE id = $1::bigint AND ARRAY[rows_read, rows_inserted, rows_updated,"
+	              "  rows_deleted, rows_rejected, nuls_stripped, coalesce(rows_expected, -1)] <>"
+	              "  ARRAY[$2, $3, $4, $5, $6, $7, $8]::bigint[]",
 	              8, int_text(run->id), int_text(counts->read), int_text(counts->inserted),
 	              int_text(counts->updated), int_text(counts->deleted), int_text(counts->rejected),
 	              int_text(counts->stripped), int_text(run->rows_expected));

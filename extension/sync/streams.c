@@ -37,7 +37,17 @@ reads_everything(const Pass *pass)
 	return pass->kind == PASS_WHOLE || pass->kind == PASS_BY_KEY;
 }
 
-/* A statement on this database runs to its end before the next begins, so nothing would overlap. */
+/*
+ * A statement on this database runs to its end before the next begins, so nothing would overlap.
+ * Rows that share a key must keep their order, and a single commit is to show a single snapshot.
+ */
+static bool
+can_split(const Sync *sync, const Pass *pass)
+{
+	return sync->source->session->connection && sync->source->shape->key &&
+	       (sync->plan->appends || sync->plan->key_is_unique) && !pass->one_commit;
+}
+
 static int
 wanted_streams(Sync *sync, const Pass *pass)
 {
@@ -46,10 +56,11 @@ wanted_streams(Sync *sync, const Pass *pass)
 
 	if (wanted == 1 || !(reads_everything(pass) || is_first))
 		return 1;
-	if (sync->source->session->connection && sync->source->shape->key)
+	if (can_split(sync, pass))
 		return reads_everything(pass) ? wanted : 1;
 	run_warn(sync->run, "parallelism has no effect, and this load uses one stream",
-	         "It needs a source_table with a primary key, on another server.");
+	         "It needs a source_table on another server, a key that is unique there, and a mode "
+	         "other than replace.");
 	return 1;
 }
 
