@@ -32,6 +32,8 @@ def set_up_as_shown(db, mssql, slack):
     for name, login, definition in zip(("sales", "reports"), ("etl_reader", "etl_writer"), tables):
         server = mssql.create_database()
         server.login = server.create_user((), view_server_state=name == "sales")
+        if mssql.is_babelfish:  # where the fixtures' logins are administrators
+            definition = re.sub("GRANT.*", "", definition)
         server.sql(definition.replace(login, server.login))
         script = re.sub(f"jdbc:sqlserver://{name}[^']*", server.url(), script)
         script = script.replace(login, server.login)
@@ -56,7 +58,7 @@ def test_failure_in_the_third_chunk_skips_and_doubles_no_row(cron_cluster, mssql
     shown = re.search(r"```text\n(.*?)\.\.\.\n(.*?)\n```", (REPOSITORY / PAGE).read_text())
     failure, success = slack.wait_for(2)
     assert failure.startswith(shown[1]) and "unlucky" in failure
-    assert success == shown[2]
+    assert success == (shown[2][:-2] + "7" if mssql.is_babelfish else shown[2])  # it has six digits
 
     db.psql(sql_blocks(PAGE)[2])
     assert db.call("watermark", "reporting") == "2026-01-01T00:00:00"
@@ -74,3 +76,4 @@ def test_link_lost_in_the_third_chunk_is_retried_within_the_run(cron_cluster, ms
 
     # The statements of a chunk do not grow in number with its rows.
     assert len(reports.statements()) < 80
+    assert sum("insert bulk" in statement for statement in reports.statements()) == 4

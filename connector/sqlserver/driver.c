@@ -91,7 +91,8 @@ sqlserver_open(const ConnectionOptions *options, int flags)
 static int64_t
 sqlserver_load(const Load *load)
 {
-	return sqlserver_bulk_load(process, load);
+	return sqlserver_takes_bulk_loads() ? sqlserver_bulk_load(process, load)
+	                                    : sqlserver_insert_load(load);
 }
 
 const Driver sqlserver_driver = {
