@@ -5,7 +5,7 @@ import pytest
 from support import wait_until
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int DEFAULT 0, at {} DEFAULT {})"
-QUERY = dict(source_query="SELECT * FROM t WHERE at > :watermark ORDER BY at DESC",
+QUERY = dict(source_query="SELECT * FROM (TABLE t) t WHERE at > :watermark ORDER BY at DESC",
              tie_breakers=["id"])
 
 modes = pytest.mark.parametrize("mode", ["upsert", "append"])
@@ -241,6 +241,22 @@ def test_an_idle_transaction_delays_no_row_and_costs_no_full_read(db, source, mo
     assert (job.reads(), job.status()) == (0, "")
 
 
+@pytest.mark.parametrize("query, reads", [
+    ("SELECT * FROM t", 2),
+    ('SELECT x.id, v, x."at" FROM public.T AS x WHERE at > :watermark ORDER BY id', 2),
+    ("SELECT id, v, at - interval '1 day' AS at FROM t", 12),
+    ("SELECT * FROM t AS x (id, v, at)", 12),
+])
+def test_a_query_of_one_table_is_spared_a_second_full_read(db, pg_source, query, reads):
+    job = Job(db, pg_source, source_query=query)
+    pg_source.sql("INSERT INTO t SELECT generate_series(101, 110)")
+    slow = job.open(1)
+    job.insert(2)
+    job.run()
+    slow.sql("COMMIT")
+    assert (job.run()[:2], job.last["rows_read"]) == ([1, 2], reads)
+
+
 def test_a_first_load_of_a_query_goes_by_a_transactions_age(db, pg_source):
     job = Job(db, pg_source, **QUERY)
     pg_source.sql(f"GRANT pg_read_all_stats TO {pg_source.role}; INSERT INTO t "
@@ -363,6 +379,9 @@ def test_a_cached_sequence_falls_back_on_time(db, source):
     assert "cached sequence" in job.status() and "CACHE 1" in job.findings()
     early.sql("INSERT INTO t DEFAULT VALUES")
     wait_until(lambda: job.run() == [1, 2, 11])
+    source.sql("ALTER TABLE t ALTER id SET CACHE 1")
+    job.run()
+    assert "cached sequence" not in job.status()
 
 
 def test_a_foreign_table_gives_no_proof(db, installation):

@@ -78,7 +78,7 @@ read_indexes(Shape *shape, const Table *rows)
 }
 
 Shape *
-shape_of_table(Session *session, const TableName *name, Access access)
+shape_find(Session *session, const TableName *name)
 {
 	const Dialect *dialect = dialect_of(session->kind);
 	Table *found = session_fetch(session, dialect->find_table(name));
@@ -99,7 +99,17 @@ shape_of_table(Session *session, const TableName *name, Access access)
 	shape->is_distributed = table_bool(found, row, FOUND_IS_DISTRIBUTED);
 	shape->label = psprintf("%s.%s", shape->schema, shape->name);
 	shape->sql_name = dialect_qualify(dialect, shape->database, shape->schema, shape->name);
+	return shape;
+}
 
+Shape *
+shape_of_table(Session *session, const TableName *name, Access access)
+{
+	const Dialect *dialect = dialect_of(session->kind);
+	Shape *shape = shape_find(session, name);
+
+	if (!shape)
+		return NULL;
 	shape->columns =
 	    dialect->table_columns(session_fetch(session, dialect->describe_table(shape, access)));
 	read_indexes(shape, session_fetch(session, dialect->list_indexes(shape)));

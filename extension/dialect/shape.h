@@ -36,7 +36,8 @@ typedef enum Access
 	ACCESS_WRITE
 } Access;
 
-/* NULL if there is no such table or view. */
+/* NULL if there is no such table or view. The first leaves out its columns and indexes. */
+extern Shape *shape_find(Session *session, const TableName *name);
 extern Shape *shape_of_table(Session *session, const TableName *name, Access access);
 extern Shape *shape_of_query(Session *session, const char *select, const char *label);
 

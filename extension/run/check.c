@@ -1,6 +1,7 @@
 /* check_job: what a run would meet, without changing anything. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 
@@ -40,7 +41,7 @@ inspect(void *argument)
 	GetUserIdAndSecContext(&caller, &security);
 	SetUserIdAndSecContext(job->owner,
 	                       security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-	xact_set("transaction_read_only", "on");
+	XactReadOnly = true;
 	job_kind(job)->check(&inspection->run, &inspection->findings);
 	SetUserIdAndSecContext(caller, security);
 }

@@ -83,10 +83,22 @@ source_highest(Source *source, const Range *range)
 	return extreme(source, range, true);
 }
 
-Position
-source_lowest(Source *source, const Range *range)
+Mark
+source_lowest_written(Source *source, Debt debt, Position limit)
 {
-	return extreme(source, range, false);
+	Range range = {ROWS_STAMPED, .after = {debt.from}, .through = limit,
+	               .written_since = debt.horizon};
+	Source table = {.session = source->session,
+	                .dialect = source->dialect,
+	                .shape = source->stamped,
+	                .filter = source->query ? NULL : source->filter,
+	                .watermark = source->watermark};
+
+	/* Only placeholders would need the tie-breakers, which a query's table may not have. */
+	if (table.filter && table.filter->has_placeholders)
+		table.filter = NULL;
+	range.after.mark = mark_max(debt.from, source->start.mark);
+	return extreme(&table, &range, false).mark;
 }
 
 Digest

@@ -5,6 +5,7 @@
 
 #include "source/select.h"
 #include "source/stamp.h"
+#include "text/plain_query.h"
 
 static void
 refuse(const char *message, const char *hint)
@@ -168,6 +169,20 @@ doubt_about(const char *kind, const char *table)
 	               "Read the table that the rows are first written to."};
 }
 
+static Shape *
+find_stamped_table(const Source *source)
+{
+	Shape *table = source->shape;
+
+	if (source->query && source->dialect->written_since)
+	{
+		TableName *name = plain_query_table(source->query, source->watermark->name);
+
+		table = name ? shape_find(source->session, name) : NULL;
+	}
+	return table && table->has_horizons ? table : NULL;
+}
+
 static void
 find_origins(Source *source)
 {
@@ -194,7 +209,7 @@ find_origins(Source *source)
 		if (doubt)
 			source->doubt = doubt_about(doubt, table_text(rows, row, ORIGIN_NAME));
 		if (doubt && strcmp(doubt, "foreign") == 0)
-			source->shape->has_horizons = false;
+			source->stamped = NULL;
 	}
 }
 
@@ -229,6 +244,7 @@ source_open(const Job *job)
 	source_read_facts(source);
 	if (watermark)
 	{
+		source->stamped = find_stamped_table(source);
 		find_origins(source);
 		weigh_proof(source);
 	}

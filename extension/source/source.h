@@ -46,7 +46,8 @@ typedef struct Source
 	const char *time_zone; /* watermark_timezone */
 	Facts facts;
 	List *origins;
-	Doubt doubt; /* its cause is NULL if there is proof */
+	Shape *stamped; /* the table that has the watermark, if its rows show who wrote them */
+	Doubt doubt;    /* its cause is NULL if there is proof */
 
 	Column *watermark; /* NULL for a full load */
 	List *ties;
@@ -100,9 +101,11 @@ extern Mark source_clock(const Source *source);
 /* Sets upper, and returns false if upper_bound_query lets no row through. */
 extern bool source_fetch_upper(Source *source);
 
-/* The highest or lowest position in a range. Its mark is unknown if there is no row. */
+/* The highest position in a range. Its mark is unknown if there is no row. */
 extern Position source_highest(Source *source, const Range *range);
-extern Position source_lowest(Source *source, const Range *range);
+
+/* The lowest watermark that a debt's transactions wrote, up to a limit. Needs source->stamped. */
+extern Mark source_lowest_written(Source *source, Debt debt, Position limit);
 
 extern Digest source_digest(Source *source, const Range *range);
 extern int64 source_count(Source *source, const Range *range);

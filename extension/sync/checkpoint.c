@@ -112,6 +112,7 @@ code_source(Codec codec, SourceFit *source)
 	codec_number(codec, "conditions", source->conditions);
 	codec_text(codec, "database", &source->database);
 	codec_text(codec, "fork", &source->fork);
+	codec_text(codec, "doubt", &source->doubt);
 	codec_number(codec, "counter", source->counter);
 	codec_end(codec);
 }

@@ -17,6 +17,7 @@ typedef struct SourceFit
 	uint64 conditions; /* a hash of the query and the filter */
 	char *database;
 	char *fork;
+	char *doubt; /* here so that a change in it is written, and shows in status */
 	int64 counter;
 } SourceFit;
 

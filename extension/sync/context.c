@@ -38,7 +38,7 @@ make_plan(Sync *sync)
 	    .type = source->watermark->mark,
 	    .lookback = job_microseconds(sync->job, "lookback", 0) * TICKS_PER_MICROSECOND,
 	    .zone_known = source->time_zone != NULL,
-	    .can_probe = source->shape->has_horizons,
+	    .can_probe = source->stamped != NULL,
 	    .settled_only = sync->plan->appends && !sync->plan->position,
 	};
 }

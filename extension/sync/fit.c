@@ -36,6 +36,7 @@ current_source(const Sync *sync)
 	                 .conditions = hash_words(hash_words(0, source->query), source->filter),
 	                 .database = source->facts.database,
 	                 .fork = source->facts.fork,
+	                 .doubt = source->doubt.cause,
 	                 .counter = source->facts.counter};
 
 	for (int i = 0; i < list_length(source->origins); i++)

@@ -70,6 +70,23 @@ report_steps_back(Sync *sync, Verdict verdict, Mark previous)
 		         "Load the watermark and a unique key, or stamp rows in UTC.");
 }
 
+/* The fingerprint covers the previous bound's own group, and rows past the cursor are unread. */
+static void
+pay_debt(Sync *sync, Debt debt, Mark previous_bound)
+{
+	Progress *progress = &sync->checkpoint->progress;
+	Position limit = {progress->cursor.mark, .edge = AFTER_GROUP};
+	Mark lowest;
+
+	if (!limit.mark.known)
+		return;
+	if (mark_compare(limit.mark, previous_bound) >= 0)
+		limit.edge = BEFORE_GROUP;
+	lowest = source_lowest_written(sync->source, debt, limit);
+	if (lowest.known)
+		progress_rewind(progress, &sync->policy, lowest);
+}
+
 /* Returns how long after Facts.now the list was taken, at least. */
 static Ticks
 move_floors(Sync *sync, Mark bound)
@@ -101,15 +118,8 @@ move_floors(Sync *sync, Mark bound)
 	verdict = progress_survey(progress, policy, &survey,
 	                          palloc(sizeof(Floor) * progress_room(progress, &survey)));
 	report_steps_back(sync, verdict, previous);
-	if (verdict.probe.owed && progress->cursor.mark.known)
-	{
-		Range written = {ROWS_STAMPED, .after = {verdict.probe.from}, .through = progress->cursor,
-		                 .written_since = verdict.probe.horizon};
-		Position lowest = source_lowest(source, &written);
-
-		if (lowest.mark.known)
-			progress_rewind(progress, policy, lowest.mark);
-	}
+	if (verdict.probe.owed)
+		pay_debt(sync, verdict.probe, previous);
 	return pauses ? GRACE_MS * TICKS_PER_SECOND / 1000 : 0;
 }
 

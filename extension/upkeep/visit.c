@@ -81,7 +81,7 @@ work_as_owner(void *argument)
 		                                       SECURITY_RESTRICTED_OPERATION);
 	level = NewGUCNestLevel();
 	if (!visitor->visit->writes)
-		xact_set("transaction_read_only", "on");
+		XactReadOnly = true;
 
 	sync_inspect(sync);
 	require_target(sync);

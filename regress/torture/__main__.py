@@ -63,8 +63,8 @@ def torture_sync(servers: Servers, options: argparse.Namespace) -> bool:
           f"{outcome.rows:,} rows, {time.monotonic() - started:.0f} s\n"
           f"rows lost by a watermark alone:          {outcome.lost_by_watermark:,}\n"
           f"rows lost by watermark and tie-breaker:  {outcome.lost_by_tie_breaker:,}\n"
-          f"rows lost by tidemark's four jobs:       {outcome.lost:,}\n"
-          f"rows doubled by tidemark's four jobs:    {outcome.doubled:,}", flush=True)
+          f"rows lost by tidemark's five jobs:       {outcome.lost:,}\n"
+          f"rows doubled by tidemark's five jobs:    {outcome.doubled:,}", flush=True)
     return outcome.lost == outcome.doubled == 0 < outcome.lost_by_tie_breaker
 
 

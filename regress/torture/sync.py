@@ -1,4 +1,4 @@
-"""Four jobs follow one table while it is written to and they are killed."""
+"""Five jobs follow one table while it is written to and they are killed."""
 
 import time
 from collections import Counter
@@ -15,6 +15,7 @@ QUERY = "SELECT id, tag, v, stamp FROM t WHERE stamp > :watermark"
 JOBS: dict[str, dict[str, Any]] = {
     "upsert": dict(source_table="t", watermark="stamp"),
     "query": dict(source_query=QUERY, watermark="stamp", key=["id"]),
+    "nested": dict(source_query=f"SELECT * FROM ({QUERY}) q", watermark="stamp", key=["id"]),
     "append": dict(source_table="t", watermark="stamp", mode="append"),
     "by_id": dict(source_table="t", watermark="id", mode="append"),
 }

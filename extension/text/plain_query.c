@@ -1,0 +1,74 @@
+#include "postgres.h"
+
+#include "text/plain_query.h"
+
+static bool
+is_name(const Token *token)
+{
+	return token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED_NAME;
+}
+
+/* As in "a, at, b" and "t.at", and not as in "b AS at" or "(b).at". */
+static bool
+stands_alone(const Token *token)
+{
+	const Token *before = token_is(token - 1, ".") && is_name(token - 2) ? token - 3 : token - 1;
+
+	return token->depth == 0 && (token_is(before, "SELECT") || token_is(before, ",")) &&
+	       (token_is(token + 1, ",") || token_is(token + 1, "FROM"));
+}
+
+/* Returns the FROM that ends the select list, or NULL if the list may compute the column. */
+static const Token *
+skip_select_list(Span body, const char *column)
+{
+	for (const Token *token = body.first + 1; token < body.end; token++)
+	{
+		if (token->depth == 0 && token_is(token, "FROM") && !token_is(token - 1, "DISTINCT"))
+			return token;
+		if ((is_name(token) && names_match(token_name(token), column) && !stands_alone(token)) ||
+		    (token_is(token, ")") && token_is(token + 1, ".")))
+			return NULL;
+	}
+	return NULL;
+}
+
+/* Other rows than the table's own could decide what a subquery, a group or a window gives. */
+static bool
+involves_other_rows(Span body)
+{
+	static const char *const words[] = {"SELECT", "TABLE", "UNION",  "EXCEPT", "INTERSECT",
+	                                    "GROUP",  "OVER",  "VALUES", "JOIN"};
+
+	for (const Token *token = body.first + 1; token < body.end; token++)
+		for (size_t i = 0; i < lengthof(words); i++)
+			if (token_is(token, words[i]))
+				return true;
+	return false;
+}
+
+TableName *
+plain_query_table(const UserQuery *query, const char *column)
+{
+	TableName *name = palloc0(sizeof(TableName));
+	const Token *token;
+
+	if (!token_is(query->body.first, "SELECT") || query->order_matters ||
+	    involves_other_rows(query->body) || !(token = skip_select_list(query->body, column)))
+		return NULL;
+	do
+	{
+		if (!is_name(++token))
+			return NULL;
+		name->database = name->schema;
+		name->schema = name->table;
+		name->table = (NamePart){
+		    token->kind == TOKEN_WORD ? name_fold(token_name(token)) : token_name(token), true};
+	} while (token_is(++token, "."));
+	name->typed = name->table.text;
+
+	/* Only an alias may follow. */
+	token += token_is(token, "AS");
+	token += token < query->body.end && is_name(token) && !token_is(token, "WHERE");
+	return token == query->body.end || token_is(token, "WHERE") ? name : NULL;
+}
