@@ -57,7 +57,7 @@ def torture_sync(servers: Servers, options: argparse.Namespace) -> bool:
                     and time.monotonic() >= started + options.seconds)
 
     outcome = sync.torture(db, source, servers.link(db, "target", options.target),
-                           Crowd(source, options.seed, slow_share=0.005, pause=0), enough,
+                           Crowd(source, options.seed, slow_share=0.003, pause=0.002), enough,
                            batch_size=200, crashes=options.source != "local")
     print(f"{outcome.transactions:,} source transactions, {outcome.kills:,} kills, "
           f"{outcome.rows:,} rows, {time.monotonic() - started:.0f} s\n"

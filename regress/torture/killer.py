@@ -62,7 +62,7 @@ class Killer:
         with self.db.session() as session:
             pid, started = session.pid, time.monotonic()
             running = session.background("CALL tidemark.run(%s)", job)
-            wait([running], self.random.uniform(0, 1.5 * self.durations.get(job, 0.1)))
+            wait([running], self.random.uniform(0, 1.2 * self.durations.get(job, 0.1)))
             struck = not running.done()
             if struck:
                 self.choose()(pid)

@@ -1,0 +1,44 @@
+"""The README and the first guide work as written, and the manual's links lead somewhere."""
+
+import re
+
+from support import REPOSITORY, sql_blocks
+
+
+def test_the_readme_gets_to_a_synced_table(cluster, mssql):
+    erp = mssql.create_database()
+    erp.sql("CREATE TABLE dbo.orders (id int PRIMARY KEY, updated_at datetime2)")
+    erp.sql("INSERT INTO dbo.orders VALUES (1, '2026-01-01'), (2, '2026-01-02')")
+    script = re.sub(r"jdbc:[^']*", erp.url(), "\n".join(sql_blocks("README.md")))
+    db = cluster.create_database(tidemark=False)
+    db.psql(script.replace("'etl'", f"'{erp.create_user()}'").replace("secret", erp.password))
+    assert db.column("SELECT id FROM orders ORDER BY id") == [1, 2]
+    assert db.row("SELECT health, watermark FROM tidemark.status") == ("ok", "2026-01-02T00:00:00")
+
+
+def test_the_guide_to_orders_gives_what_it_shows(cluster, other_cluster):
+    shop = other_cluster.create_database(tidemark=False)
+    db = cluster.create_database(tidemark=False)
+    printed = ""
+    for block in sql_blocks("docs/guide-orders.md"):
+        where = shop if block.startswith("-- in the shop") else db
+        printed += where.psql(re.sub(r"postgresql://[^']*", shop.url(), block))
+    shown = re.search(r"```\n( job_version.*?)```",
+                      (REPOSITORY / "docs/guide-orders.md").read_text(), re.DOTALL)[1]
+    assert shown in re.sub(r" +\n", "\n", printed)
+    assert "Create an index on (updated_at, id)" in printed
+    for table in "orders", "orders_copy":
+        assert db.row(f"SELECT count(*), sum(amount) FROM {table}") == (4, 1000)
+    assert db.last_run("orders")["rows_read"] == 3
+
+
+def test_links_lead_to_pages_and_headings_that_exist():
+    broken = []
+    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / path if path else page
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if linked.is_file() else []
+            anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            if not linked.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
