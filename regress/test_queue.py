@@ -2,8 +2,11 @@
 
 import pytest
 
-from support import wait_until
+from support import sql_blocks, wait_until
+from support.jobs import settle
 from support.queues import Queue, upto
+from support.webhook import Webhook
+from torture.queue import torture
 
 POLL = "SELECT * FROM order_queue WHERE status = 'NEW' ORDER BY id"
 CLAIM = "UPDATE order_queue SET status = 'PROCESSED' WHERE status = 'NEW'"
@@ -191,6 +194,19 @@ def test_rows_are_handled_once_if_the_link_drops_during_commit_on_sql_server(q, 
     assert (q.handled(), q.pending(), q.states()) == (upto(5), [], {"done": 5})
 
 
+@on("sqlserver")
+@pytest.mark.tds_server
+def test_rows_in_doubt_that_another_queue_has_claimed_since_are_not_handled_again(q):
+    q.add(5)
+    q.create(retries=0)
+    q.create("other")
+    q.source.fault("cut", match="^COMMIT")
+    q.db.run_error("q")
+    q.run("other")
+    q.run()
+    assert (q.handled(), q.states()) == (upto(5), {"done": 5})
+
+
 @pytest.fixture
 def in_doubt(q):
     """The run has died, and its COMMIT waits on the source for advisory lock 1."""
@@ -246,6 +262,58 @@ def test_items_are_still_handled_while_the_source_fails(q):
     q.source.sql("DROP TABLE order_queue")
     q.db.run_error("q", "queue table order_queue does not exist")
     assert q.handled() == [1, 2]
+
+
+def test_check_job_names_what_is_missing_and_claims_nothing(q):
+    def findings():
+        return [f"{severity}: {message}" for severity, message, _ in
+                q.db.rows("SELECT * FROM tidemark.check_job('q')")]
+
+    q.add(2)
+    q.create()
+    index, guarantee = findings()
+    assert index.startswith("warning: no index") and "exactly once" in guarantee
+    q.source.sql("CREATE INDEX waiting ON order_queue (status, id)")
+    assert findings() == [guarantee]
+    if q.link:
+        q.source.sql(f"REVOKE UPDATE FROM {q.source.login}" if hasattr(q.source, "login")
+                     else f"REVOKE UPDATE ON order_queue FROM {q.source.role}")
+        assert "no permission to update" in findings()[0]
+    q.db.sql("DROP FUNCTION handle")
+    assert findings()[0] == "error: handler handle does not exist"
+    assert (q.pending(), q.states()) == ([1, 2], {})
+
+
+def test_no_row_is_lost_or_handled_twice_however_pollers_are_killed(q):
+    outcome = torture(q, seed=1, enough=lambda kills: kills >= 15, crashes=False)
+    assert outcome.rows > 0 and (outcome.lost, outcome.doubled, outcome.left_new) == (0, 0, 0)
+
+
+def test_the_guide_works_as_written(db, mssql):
+    source = mssql.create_database()
+    source.sql("""CREATE TABLE dbo.order_queue (id int PRIMARY KEY, status varchar(9), amount money);
+                  INSERT INTO dbo.order_queue VALUES (1, 'NEW', 9.5), (2, 'NEW', -1), (3, 'NEW', 3)""")
+    login = source.create_user(MAY_CLAIM)
+    folder = db.cluster.installation.new_folder()
+    with Webhook() as web:
+        script = "".join(sql_blocks("docs/guide-queue.md"))
+        for shown, real in [
+            ("jdbc:sqlserver://sales.example.com:1433;databaseName=sales", source.url()),
+            ("'etl'", f"'{login}'"), ("'secret'", f"'{db.password}'"),
+            ("https://hooks.slack.com/services/T000/B000/XXXX", web.url),
+            ("https://api.example.com/orders", web.url), ("/var/lib/exports", str(folder)),
+            ("schedule => '* * * * *', ", ""),
+        ]:
+            assert shown in script
+            script = script.replace(shown, real)
+        output = db.psql(script)
+        settle(db)
+        assert any("handled 2 rows (1 dead" in text for text in web.texts())
+    assert db.rows("SELECT id, amount FROM shipments ORDER BY id") == [(1, 9.5), (3, 3)]
+    assert "violates check constraint" in output
+    assert source.column("SELECT DISTINCT status FROM dbo.order_queue") == ["PROCESSED"]
+    assert not db.rows("SELECT * FROM tidemark.sync_job, tidemark.check_job(name) "
+                       "WHERE severity = 'error' AND handler_connection IS NULL")
 
 
 @on("local")

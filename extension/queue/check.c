@@ -74,6 +74,6 @@ queue_check(Run *run, List **findings)
 	             guarantees[queue->kind]),
 	    table->claiming->claim_status
 	        ? NULL
-	        : "If a link drops during a claim, and another poller takes those rows before this "
+	        : "If a link drops during a claim, and another installation takes those rows before this "
 	          "queue's next run, both handle them.");
 }

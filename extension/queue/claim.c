@@ -120,6 +120,20 @@ forget_unmarked(const Claimer *claimer, const Table *items)
 	           2, claimer->queue->name, texts_to_literal(payloads));
 }
 
+/* Another of the owner's queues on this table has read the row since, just as it was. */
+static void
+forget_claimed_again(const Claimer *claimer)
+{
+	item_query(
+	    "DELETE FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt' AND payload IN ("
+	    "  SELECT payload FROM tidemark.queue_item WHERE id > (SELECT max(id + 0)"
+	    "      FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt')"
+	    "    AND job_name = ANY (ARRAY(SELECT b.name FROM tidemark.sync_job a, tidemark.sync_job b"
+	    "      WHERE a.name = $1 AND (a.owner, a.source, a.source_table, a.claim_sql)"
+	    "        IS NOT DISTINCT FROM (b.owner, b.source, b.source_table, b.claim_sql))))",
+	    1, claimer->queue->name);
+}
+
 /* Gives the items in doubt a state, and returns their number. */
 static int64
 confirm(const Claimer *claimer, const char *state)
@@ -132,7 +146,7 @@ confirm(const Claimer *claimer, const char *state)
 	    ->affected;
 }
 
-void
+bool
 claim_resolve(Claimer *claimer)
 {
 	const char *name = claimer->queue->name;
@@ -143,15 +157,19 @@ claim_resolve(Claimer *claimer)
 	const char *status;
 
 	if (items->nrows == 0)
-		return;
+		return false;
 	status = await_claim(claimer->table, table_text(items, 0, 1));
 	if (!status)
+	{
 		forget_unmarked(claimer, items);
+		forget_claimed_again(claimer);
+	}
 	else if (strcmp(status, "aborted") == 0)
 		item_query("DELETE FROM tidemark.queue_item WHERE job_name = $1 AND state = 'in doubt'", 1,
 		           name);
 	claimer->run->counts.read += confirm(claimer, "waiting");
 	run_commit(claimer->run);
+	return true;
 }
 
 /* Sets is_full, and returns the rows, which are locked. */

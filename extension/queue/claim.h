@@ -38,8 +38,10 @@ typedef struct Claim
 
 extern Claimer *claimer_open(Run *run, const Queue *queue);
 
-/* Both commit. Items whose claim had committed come to wait, and the others are forgotten. */
-extern void claim_resolve(Claimer *claimer);
+/* Items in doubt come to wait, or are forgotten. Commits, and returns whether there were any. */
+extern bool claim_resolve(Claimer *claimer);
+
+/* Commits. */
 extern Claim claim_next(Claimer *claimer, int limit);
 
 #endif

@@ -40,6 +40,7 @@ typedef struct Leader
 	int claim_limit;
 	Claim claim; /* the latest; its ids are gone */
 	TimestampTz claimed_at;
+	int64 done_at_claim;
 	bool claims_no_more;
 	ErrorData *claim_error;
 } Leader;
@@ -114,6 +115,20 @@ may_still_claim(const Leader *leader)
 	return now && now->version == job->version && (leader->run->force || hours_are_active(job));
 }
 
+/*
+ * A background run that never runs dry would never be reported, so it gives way to the next. It
+ * goes on while a slow row is all that keeps it, as that must hold up no other.
+ */
+static bool
+gives_way(Leader *leader)
+{
+	BoardView view = board_view(leader->board);
+	bool is_stuck = view.posted == 0 && view.busy > 0 && view.tally.done == leader->done_at_claim;
+
+	leader->done_at_claim = view.tally.done;
+	return xact_mode() == XACT_WORKER && !is_stuck && ledger_next_run_is_overdue(leader->run);
+}
+
 static void
 open_and_claim(void *argument)
 {
@@ -125,14 +140,17 @@ open_and_claim(void *argument)
 
 		leader->claimer = claimer_open(leader->run, leader->queue);
 		MemoryContextSwitchTo(context);
-		claim_resolve(leader->claimer);
 
 		/* Items that were in doubt come before any new ones. */
-		find_next_retry(leader);
-		leader->claim = (Claim){.is_full = true};
-		if (leader->next_retry <= GetCurrentTimestamp())
+		if (claim_resolve(leader->claimer))
+		{
+			find_next_retry(leader);
+			leader->claim = (Claim){.is_full = true};
 			return;
+		}
 	}
+	else if (gives_way(leader))
+		return;
 	leader->claim = claim_next(leader->claimer, leader->claim_limit);
 	ledger_note_poll(leader->run->job);
 	xact_commit();
