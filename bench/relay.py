@@ -67,7 +67,10 @@ class TdsReplay(Relay):
     def __init__(self, server_port: int) -> None:
         super().__init__(server_port)
         self._answers: dict[bytes, bytes] = {}
-        self.replayed = 0
+
+    @property
+    def recorded(self) -> int:
+        return len(self._answers)
 
     @staticmethod
     def _message(source: socket.socket) -> bytes:
@@ -82,9 +85,7 @@ class TdsReplay(Relay):
 
     def serve(self, client: socket.socket, server: socket.socket) -> None:
         while request := self._message(client):
-            if answer := self._answers.get(request):
-                self.replayed += 1
-            else:
+            if not (answer := self._answers.get(request)):
                 server.sendall(request)
                 answer = self._message(server)
             if len(answer) > self.LARGE:

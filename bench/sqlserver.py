@@ -77,7 +77,7 @@ def _set_up_tds_fdw(stage: Stage, source: MsDatabase, port: int) -> None:
             OPTIONS (servername %s, port %s, database %s, tds_version '7.4');
         CREATE USER MAPPING FOR postgres SERVER tds OPTIONS (username %s, password %s);
         CREATE FOREIGN TABLE peer.tds ({ORDERS.definitions}) SERVER tds OPTIONS (
-            use_remote_estimate 'false', query
+            query
             'SELECT {columns}, CONVERT(varchar(27), updated_at, 121) AS updated_at FROM orders')""",
                      source.server.host, str(port), source.name, source.login, source.password)
 
@@ -92,26 +92,33 @@ def read(stage: Stage) -> Result:
                                  username=source.login, password=source.password)
         _set_up_tds_fdw(stage, source, port)
 
-        def prepare() -> None:
-            stage.new_job("load", source="tds_source", source_table="orders", target_table="copy")
-            stage.empty_target("copy", ORDERS)
+        def contender(name: str, statement: str, set_up: str = "SELECT") -> Contender:
+            def prepare() -> None:
+                stage.new_job("load", source="tds_source", source_table="orders",
+                              target_table="copy")
+                stage.empty_target("copy", ORDERS)
+                target.sql(set_up)
 
-        def contender(name: str, statement: str) -> Contender:
             return Contender(name, wanted[0], lambda: target.sql(statement),
                              lambda: expect(digest(target, "copy"), wanted, "the digest"), prepare)
 
-        ours = contender("tidemark", "CALL tidemark.run('load')")
-        fdw = contender("tds_fdw, ON CONFLICT", ORDERS.upsert("copy", "SELECT * FROM peer.tds"))
+        # To plan a statement, tds_fdw runs the query once more and counts its rows.
+        upsert = ORDERS.upsert("copy", "SELECT * FROM peer.tds")
+        ours, fdw, planned = contenders = [
+            contender("tidemark", "CALL tidemark.run('load')"),
+            contender("tds_fdw, ON CONFLICT", upsert),
+            contender("tds_fdw, planned beforehand", "EXECUTE upsert",
+                      f"DEALLOCATE ALL; PREPARE upsert AS {upsert}; EXPLAIN EXECUTE upsert")]
 
         # An untimed round warms the server, or records its answers.
         for each in (ours, fdw):
             each.run()
             each.seconds.clear()
-        race([ours, fdw], stage.rounds)
-        if replay:
-            expect(replay.replayed, 2 * stage.rounds, "the number of replayed answers")
-    return Result("First load over TDS" + (", replayed" if replay else ""), [ours, fdw],
-                  [speed_ratio(ours, fdw, at_least=2.5)])
+        recorded = replay.recorded if replay else 0
+        race(contenders, stage.rounds)
+        expect(replay.recorded if replay else 0, recorded, "the number of large answers")
+    return Result("First load over TDS" + (", replayed" if replay else ""), contenders,
+                  [speed_ratio(ours, fdw, at_least=2.5), speed_ratio(ours, planned)])
 
 
 def _insert_one_by_one(target: MsDatabase, rows: list[tuple[Any, ...]]) -> None:
