@@ -112,10 +112,7 @@ def columns(types):
     return ", ".join(f"c{place} {name}" for place, name in enumerate(types))
 
 
-@pytest.mark.parametrize("product", [None, pytest.param("Babelfish", marks=pytest.mark.tds_server)])
-def test_values_arrive_in_sql_server_unchanged(db, ms_target, product):
-    if product:
-        ms_target.set_product(product)
+def test_values_arrive_in_sql_server_unchanged(db, ms_target):
     db.sql(f"CREATE TABLE t (id int PRIMARY KEY, {columns(case[0] for case in KEPT)})")
     ms_target.sql(f"CREATE TABLE t (id int PRIMARY KEY, {columns(case[2] for case in KEPT)})")
     db.sql(f"INSERT INTO t VALUES (1{', %s' * len(KEPT)}); INSERT INTO t (id) VALUES (2)",
@@ -128,8 +125,6 @@ def test_values_arrive_in_sql_server_unchanged(db, ms_target, product):
     db.sql("UPDATE t SET id = -id; UPDATE t SET id = 3 + id")
     assert counts(db.run("t")) == (0, 2)
     assert ms_target.rows("SELECT * FROM t ORDER BY id") == [(1, *nulls), (2, *values)]
-    if product:
-        assert not any("insert bulk" in statement for statement in ms_target.statements())
 
 
 def test_value_that_sql_server_would_change_is_a_bad_row(db, ms_target):

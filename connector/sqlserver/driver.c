@@ -91,8 +91,7 @@ sqlserver_open(const ConnectionOptions *options, int flags)
 static int64_t
 sqlserver_load(const Load *load)
 {
-	return sqlserver_takes_bulk_loads() ? sqlserver_bulk_load(process, load)
-	                                    : sqlserver_insert_load(load);
+	return sqlserver_bulk_load(process, load);
 }
 
 const Driver sqlserver_driver = {

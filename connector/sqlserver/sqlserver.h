@@ -29,8 +29,4 @@ extern int64_t sqlserver_read_results(DBPROCESS *process, const char *formats);
 
 extern int64_t sqlserver_bulk_load(DBPROCESS *process, const Load *load);
 
-/* Asks the server, once. One that does not is loaded by statements. */
-extern bool sqlserver_takes_bulk_loads(void);
-extern int64_t sqlserver_insert_load(const Load *load);
-
 #endif

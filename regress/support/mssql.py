@@ -319,10 +319,6 @@ class MsDatabase:
         """Puts this database's clock `offset` seconds ahead, in a zone that far east of UTC."""
         self._control("set_clock", offset=offset, zone_minutes=zone_minutes)
 
-    def set_product(self, name: str) -> None:
-        """Changes how @@VERSION begins, and nothing else."""
-        self._control("set_product", name=name)
-
     def restore(self, rowversion: int) -> None:
         """Sets @@DBTS and starts a new recovery fork. Taking rows back is left to the test."""
         self._control("restore", rowversion=rowversion)

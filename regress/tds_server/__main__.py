@@ -76,9 +76,6 @@ class Controls:
         found = self._instance.database(database)
         found.clock_offset, found.zone_minutes = offset, zone_minutes
 
-    def set_product(self, database: str, name: str) -> None:
-        self._instance.database(database).product = name
-
     def restore(self, database: str, rowversion: int) -> None:
         found = self._instance.database(database)
         found.fork = os.urandom(16)

@@ -35,7 +35,6 @@ class Database:
     # These belong to a database, and not to the server, so that a test can have two that differ.
     clock_offset: float = 0
     zone_minutes: int = 0
-    product: str = "Microsoft SQL Server 2022"
     faults: Faults = field(default_factory=Faults)
     log: list[dict[str, Any]] = field(default_factory=list)
 

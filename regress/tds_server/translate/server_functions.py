@@ -64,9 +64,8 @@ def _server_name(call: Invocation) -> Value:
 
 @function("@@version", 0)
 def _version(call: Invocation) -> Value:
-    product = call.scope.session.database.product
     return constant(
-        f"{product} - {VERSION} (X64)\n\tas played by tidemark's TDS test server",
+        f"Microsoft SQL Server 2022 - {VERSION} (X64)\n\tas played by tidemark's TDS test server",
         sized_type("nvarchar", 300),
     )
 
