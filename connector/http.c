@@ -10,6 +10,9 @@
 #define KEPT_BODY_SIZE (16 << 10)
 #define MAX_BODY_SIZE (1 << 20)
 
+/* To libcurl, a time limit of 0 for connecting means five minutes. */
+#define LONGEST_TIMEOUT_S (INT32_MAX / 1000L)
+
 typedef struct Body
 {
 	Buffer start;
@@ -46,6 +49,7 @@ static void
 http_open(const ConnectionOptions *options, int flags)
 {
 	const char *ca_file = options->value[OPTION_CA_FILE];
+	long timeout = option_number(options, OPTION_CONNECT_TIMEOUT, 0);
 
 	(void) flags;
 	curl = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl_easy_init() : NULL;
@@ -73,8 +77,7 @@ http_open(const ConnectionOptions *options, int flags)
 	curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT,
-	                 (long) option_number(options, OPTION_CONNECT_TIMEOUT, 0));
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, timeout > 0 ? timeout : LONGEST_TIMEOUT_S);
 }
 
 static struct curl_slist *

@@ -109,6 +109,17 @@ def test_a_server_that_never_greets_times_out(db, link):
     assert children_of(db.pid) == []
 
 
+def test_a_host_that_never_greets_is_left_for_the_next(db, pg_source, link):
+    link.freeze_after(0)
+    url = (f"host=127.0.0.1,127.0.0.1,127.0.0.1 port={link.port},{pg_source.cluster.port},"
+           f"{pg_source.cluster.port} dbname={pg_source.name} connect_timeout=2")
+    db.create_connection("slow", url, replace=True, username=pg_source.role, password=db.password)
+    assert "PostgreSQL" in db.value(TEST)
+    link.heal()
+    db.create_connection("slow", url, replace=True, username=pg_source.role, password="wrong")
+    assert db.error(TEST, match="authentication failed").pgcode == "28P01"
+
+
 def test_the_urls_timeout_wins_over_the_setting(db, pg_source, link):
     db.sql("SET tidemark.io_timeout = 0")
     db.create_connection("slow", pg_source.url(link.port) + "?socketTimeout=1", replace=True,

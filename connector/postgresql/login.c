@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "../driver.h"
@@ -58,9 +57,30 @@ confine(Keywords *keywords)
 	setenv("KRB5_CLIENT_KTNAME", NO_FILE, 1);
 }
 
+/* Only a connection that is made step by step can be asked for the SQLSTATE of a refusal. */
 static PGconn *
-start(const ConnectionOptions *options, int flags)
+connect_in_steps(const Keywords *keywords)
 {
+	PGconn *connection = PQconnectStartParams(keywords->names, keywords->values, false);
+	PostgresPollingStatusType state =
+	    PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+
+	PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+	while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING)
+	{
+		struct pollfd event = {.fd = PQsocket(connection),
+		                       .events = state == PGRES_POLLING_READING ? POLLIN : POLLOUT};
+
+		if (poll(&event, 1, -1) > 0 || errno != EINTR)
+			state = PQconnectPoll(connection);
+	}
+	return connection;
+}
+
+static PGconn *
+connect_to_server(const ConnectionOptions *options, int flags)
+{
+	const char *hosts = options->value[OPTION_HOST];
 	Keywords keywords = {0};
 
 	/* Notices a dead peer in about a minute, even during a statement that is rightly silent. */
@@ -79,29 +99,12 @@ start(const ConnectionOptions *options, int flags)
 	add(&keywords, "application_name", flags & OPEN_READER ? WIRE_READER_NAME : WIRE_WRITER_NAME);
 	if (flags & OPEN_CONFINED)
 		confine(&keywords);
-	return PQconnectStartParams(keywords.names, keywords.values, false);
-}
+	if (!hosts || !strchr(hosts, ','))
+		return connect_in_steps(&keywords);
 
-/* The backend limits the whole wait. This limit only makes libpq try its next host. */
-static bool
-finish(PGconn *connection, int seconds_per_host)
-{
-	PostgresPollingStatusType state =
-	    PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-
-	while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING)
-	{
-		struct pollfd event = {.fd = PQsocket(connection),
-		                       .events = state == PGRES_POLLING_READING ? POLLIN : POLLOUT};
-		bool reaching = PQstatus(connection) == CONNECTION_STARTED && seconds_per_host > 0;
-		int ready = poll(&event, 1, reaching ? seconds_per_host * 1000 : -1);
-
-		if (ready == 0)
-			shutdown(event.fd, SHUT_RDWR);
-		else if (ready > 0 || errno != EINTR)
-			state = PQconnectPoll(connection);
-	}
-	return state == PGRES_POLLING_OK;
+	/* The backend limits the whole wait, but only this call leaves a silent host for the next. */
+	add(&keywords, "connect_timeout", options->value[OPTION_CONNECT_TIMEOUT]);
+	return PQconnectdbParams(keywords.names, keywords.values, false);
 }
 
 bool
@@ -159,8 +162,9 @@ fail_to_connect(PGconn *connection)
 
 	buffer_printf(&report, "%s", PQerrorMessage(connection));
 
-	/* These refusals are libpq's own, and no retry would change them. */
-	if (PQconnectionNeedsPassword(connection))
+	/* These refusals may come without a SQLSTATE, and no retry would change them. */
+	if (PQconnectionNeedsPassword(connection) ||
+	    strstr(report.data, "password authentication failed"))
 		strcpy(sqlstate, "28P01");
 	else if (strstr(report.data, "certificate") || strstr(report.data, "SSL was required") ||
 	         strstr(report.data, "channel binding"))
@@ -190,11 +194,10 @@ postgresql_login(const ConnectionOptions *options, int flags)
 		return NULL;
 	}
 
-	PGconn *connection = start(options, flags);
+	PGconn *connection = connect_to_server(options, flags);
 
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
-	PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
-	if (!finish(connection, option_number(options, OPTION_CONNECT_TIMEOUT, 0)))
+	if (PQstatus(connection) != CONNECTION_OK)
 		fail_to_connect(connection);
 	else if ((flags & OPEN_CONFINED) && !PQconnectionUsedPassword(connection))
 	{

@@ -11,9 +11,13 @@
 #include "catalog/job_settings.h"
 #include "run/kind.h"
 #include "session/session.h"
+#include "text/name.h"
 
 #define MAX_NAME_BYTES 200
 #define MAX_SETTING_BYTES (1024 * 1024)
+
+/* As many columns as an index can have, on either server. */
+#define MAX_LIST_LENGTH 32
 #define MAX_INTERVAL_US (36525 * USECS_PER_DAY)
 
 static const struct
@@ -43,6 +47,9 @@ static const struct
 
 static const char *const positive_intervals[] = {"timeout", "stale_after"};
 
+/* Often pasted, or read from a file, and no blank at either end means anything. */
+static const char *const trimmed[] = {"initial_watermark", "watermark_timezone", "schedule"};
+
 static void
 refuse(const Job *job, const char *setting, const char *rule)
 {
@@ -58,10 +65,15 @@ job_setting_normalize(const char *setting, Datum value)
 	{
 		if (strcmp(choices[i].setting, setting) == 0)
 		{
-			char *word = TextDatumGetCString(DirectFunctionCall1(btrim1, value));
+			char *word = name_trim(TextDatumGetCString(value));
 
 			return CStringGetTextDatum(downcase_identifier(word, strlen(word), false, false));
 		}
+	}
+	for (size_t i = 0; i < lengthof(trimmed); i++)
+	{
+		if (strcmp(trimmed[i], setting) == 0)
+			return CStringGetTextDatum(name_trim(TextDatumGetCString(value)));
 	}
 	return value;
 }
@@ -105,8 +117,11 @@ check_by_type(const Job *job, const char *setting, Oid type)
 		    ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		    errmsg("%s of job \"%s\" is too long", setting, job->name),
 		    errdetail("It has %zu bytes, and the limit is %d.", strlen(text), MAX_SETTING_BYTES));
-	if (type == TEXTARRAYOID)
-		(void) job_texts(job, setting);
+	if (type == TEXTARRAYOID && list_length(job_texts(job, setting)) > MAX_LIST_LENGTH)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("%s of job \"%s\" is too long", setting, job->name),
+		        errdetail("It has %d entries, and the limit is %d.",
+		                  list_length(job_texts(job, setting)), MAX_LIST_LENGTH));
 	if (type == INTERVALOID && (job_microseconds(job, setting, 0) < 0 ||
 	                            job_microseconds(job, setting, 0) > MAX_INTERVAL_US))
 		refuse(job, setting, "Give an interval from 0 to 100 years.");

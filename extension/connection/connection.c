@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "blanks.h"
 #include "compat.h"
 #include "connection/connection.h"
 #include "connection/settings.h"
@@ -160,6 +161,14 @@ read_password_file(const char *name, const char *path)
 		        (errcode_for_file_access(),
 		         errmsg("connection \"%s\": could not read password_file \"%s\": %m", name, path)));
 	FreeFile(file);
+
+	/* Windows PowerShell writes UTF-16, whose zero bytes would cut the password short. */
+	if (strncmp(line, "\xFF\xFE", 2) == 0 || strncmp(line, "\xFE\xFF", 2) == 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PASSWORD),
+		                errmsg("connection \"%s\": password_file \"%s\" is in UTF-16", name, path),
+		                errhint("Save it as UTF-8.")));
+	if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		line += strlen(BYTE_ORDER_MARK);
 	line[strcspn(line, "\r\n")] = '\0';
 	return line;
 }

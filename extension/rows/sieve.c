@@ -21,7 +21,7 @@ void
 sieve_sift(const Sieve *sieve, Batch *batch, ErrorData *error)
 {
 	if (!blames_a_row(sieve, error))
-		ThrowErrorData(error);
+		ReThrowError(error);
 	if (batch->count == 1)
 	{
 		sieve->refuse(sieve->argument, batch, error);

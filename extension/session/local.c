@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
@@ -13,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "protocol.h"
 #include "rows/spool.h"
 #include "rows/value.h"
 #include "session/session.h"
@@ -86,6 +88,28 @@ encode(Receiver *receiver, int column, Datum value)
 	return (Field){text, (int) strlen(text)};
 }
 
+static void
+check_row_size(size_t size)
+{
+	if (size > MAX_ROW_SIZE)
+		ereport(ERROR,
+		        (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		         errmsg("a row of %zu bytes is over the limit of %d MB", size, MAX_ROW_MEGABYTES),
+		         errhint("Leave the row out with filter, or the column with mappings.")));
+}
+
+/* Known without fetching a value, or decompressing it. */
+static size_t
+size_of_long_values(const TupleTableSlot *slot)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < slot->tts_nvalid; i++)
+		if (!slot->tts_isnull[i] && TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen == -1)
+			size += toast_raw_datum_size(slot->tts_values[i]);
+	return size;
+}
+
 static bool
 take_row(TupleTableSlot *slot, DestReceiver *destination)
 {
@@ -96,12 +120,14 @@ take_row(TupleTableSlot *slot, DestReceiver *destination)
 	if (receiver->results > 1)
 		return true;
 	slot_getallattrs(slot);
+	check_row_size(size_of_long_values(slot));
 	outer = MemoryContextSwitchTo(receiver->scratch);
 	resetStringInfo(&receiver->row);
 	row_start(&receiver->row, ncolumns);
 	for (int i = 0; i < ncolumns; i++)
 		row_add(&receiver->row,
 		        slot->tts_isnull[i] ? (Field){NULL, -1} : encode(receiver, i, slot->tts_values[i]));
+	check_row_size(receiver->row.len);
 	spool_append(receiver->local->rows, receiver->row.data, receiver->row.len);
 	MemoryContextSwitchTo(outer);
 	MemoryContextReset(receiver->scratch);

@@ -1,19 +1,30 @@
 #include "postgres.h"
 
-#include "parser/scansup.h"
+#include "mb/pg_wchar.h"
 
+#include "blanks.h"
 #include "text/lexer.h"
 
-static bool
-is_word_start(char c)
+#define FIRST_TOKENS 64
+
+/* In another encoding, the bytes of a wide blank may be part of a letter. */
+static int
+blank_at(const char *at)
 {
-	return isalpha((unsigned char) c) || c == '_' || IS_HIGHBIT_SET(c);
+	return IS_HIGHBIT_SET(*at) && GetDatabaseEncoding() != PG_UTF8 ? 0 : blank_length(at);
+}
+
+static bool
+is_word_start(const char *at)
+{
+	return (!IS_HIGHBIT_SET(*at) && isalpha((unsigned char) *at)) || *at == '_' ||
+	       (IS_HIGHBIT_SET(*at) && !blank_at(at));
 }
 
 static const char *
 word_end(const char *at, const char *extra)
 {
-	while (*at && (is_word_start(*at) || isdigit((unsigned char) *at) || strchr(extra, *at)))
+	while (*at && (is_word_start(at) || isdigit((unsigned char) *at) || strchr(extra, *at)))
 		at++;
 	return at;
 }
@@ -32,15 +43,6 @@ quoted_end(const char *at, char closer, bool backslashes)
 	return NULL;
 }
 
-static const char *
-dollar_quoted_end(const char *at, const char *tag_end)
-{
-	char *tag = pnstrdup(at, tag_end + 1 - at);
-	const char *closer = strstr(tag_end + 1, tag);
-
-	return closer ? closer + strlen(tag) : NULL;
-}
-
 /* Block comments nest on both servers. */
 static const char *
 gap_end(const char *at)
@@ -53,14 +55,36 @@ gap_end(const char *at)
 			open++, at += 2;
 		else if (open > 0 && at[0] == '*' && at[1] == '/')
 			open--, at += 2;
-		else if (open > 0 || scanner_isspace(*at))
+		else if (open > 0)
 			at++;
+		else if (blank_at(at))
+			at += blank_at(at);
 		else if (at[0] == '-' && at[1] == '-')
 			at += strcspn(at, "\r\n");
 		else
 			break;
 	}
 	return open > 0 ? NULL : at;
+}
+
+/* An E'' string that goes on after a line break keeps its backslash escapes there. */
+static const char *
+escaped_end(const char *at)
+{
+	const char *next;
+
+	while ((at = quoted_end(at, '\'', true)) && (next = gap_end(at)) && *next == '\'')
+		at = next;
+	return at;
+}
+
+static const char *
+dollar_quoted_end(const char *at, const char *tag_end)
+{
+	char *tag = pnstrdup(at, tag_end + 1 - at);
+	const char *closer = strstr(tag_end + 1, tag);
+
+	return closer ? closer + strlen(tag) : NULL;
 }
 
 static const char *
@@ -72,7 +96,7 @@ token_end(const char *at, ServerKind syntax, TokenKind *kind)
 	if (*at == '\'')
 		return quoted_end(at, '\'', false);
 	if (postgresql && (*at == 'E' || *at == 'e') && at[1] == '\'')
-		return quoted_end(at + 1, '\'', true);
+		return escaped_end(at + 1);
 	if (postgresql && *at == '$' && !isdigit((unsigned char) at[1]) && *word_end(at + 1, "") == '$')
 		return dollar_quoted_end(at, word_end(at + 1, ""));
 
@@ -81,7 +105,7 @@ token_end(const char *at, ServerKind syntax, TokenKind *kind)
 		return quoted_end(at, *at == '[' ? ']' : '"', false);
 
 	*kind = TOKEN_PLACEHOLDER;
-	if (*at == ':' && is_word_start(at[1]))
+	if (*at == ':' && is_word_start(at + 1))
 		return word_end(at + 1, "");
 
 	*kind = TOKEN_WORD;
@@ -90,6 +114,21 @@ token_end(const char *at, ServerKind syntax, TokenKind *kind)
 
 	*kind = TOKEN_SYMBOL;
 	return at + (at[0] == ':' && at[1] == ':' ? 2 : 1);
+}
+
+/* SQL Server's tools end a batch with a line that says GO, and save it with the query. */
+static bool
+ends_batch(const Token *token, const char *text)
+{
+	const char *before = token->start;
+	const char *after = token->start + token->length;
+
+	if (!token_is(token, "GO"))
+		return false;
+	while (before > text && (before[-1] == ' ' || before[-1] == '\t'))
+		before--;
+	after = gap_end(after);
+	return before > text && (before[-1] == '\n' || before[-1] == '\r') && after && *after == '\0';
 }
 
 static void
@@ -102,17 +141,23 @@ refuse(const char *setting, const char *what)
 Token *
 lex(const char *text, ServerKind syntax, const char *setting)
 {
-	Token *tokens = palloc0(sizeof(Token) * (strlen(text) + 1));
+	int room = FIRST_TOKENS;
+	Token *tokens = palloc(sizeof(Token) * room);
 	const char *at = text;
 	int depth = 0;
 
 	/* A byte order mark comes along when a query is read from a file. */
-	if (strncmp(at, "\xEF\xBB\xBF", 3) == 0)
-		at += 3;
+	if (strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		at += strlen(BYTE_ORDER_MARK);
 
-	for (Token *token = tokens;; token++)
+	for (int count = 0;; count++)
 	{
-		token->start = gap_end(at);
+		Token *token;
+
+		if (count == room)
+			tokens = repalloc(tokens, sizeof(Token) * (room += room / 2));
+		token = &tokens[count];
+		*token = (Token){.kind = TOKEN_END, .start = gap_end(at)};
 		if (!token->start)
 			refuse(setting, "a comment that is never closed");
 		else if (*token->start == '\0')
@@ -122,6 +167,8 @@ lex(const char *text, ServerKind syntax, const char *setting)
 		if (!at)
 			refuse(setting, "a quote that is never closed");
 		token->length = (int) (at - token->start);
+		if (syntax == SERVER_SQLSERVER && ends_batch(token, text))
+			*token = (Token){.kind = TOKEN_SYMBOL, .start = ";", .length = 1};
 
 		if (token_is(token, ")") && --depth < 0)
 			break;

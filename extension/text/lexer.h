@@ -16,8 +16,8 @@ typedef enum TokenKind
 
 typedef struct Token
 {
-	TokenKind kind;
 	const char *start;
+	TokenKind kind;
 	int length;
 	int depth;        /* parentheses around it */
 	bool after_a_gap; /* white space or a comment came before it */

@@ -1,9 +1,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
+#include "common/string.h"
 #include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
 #include "utils/formatting.h"
 
+#include "blanks.h"
 #include "text/lexer.h"
 #include "text/name.h"
 
@@ -59,17 +62,34 @@ name_fold(const char *name)
 bool
 names_match(const char *a, const char *b)
 {
-	return pg_strcasecmp(a, b) == 0 || strcmp(name_fold(a), name_fold(b)) == 0;
+	/* Folding is slow, and a wide table compares each name with each other. */
+	if (pg_is_ascii(a) && pg_is_ascii(b))
+		return pg_strcasecmp(a, b) == 0;
+
+	char *first = name_fold(a);
+	char *second = name_fold(b);
+	bool same = strcmp(first, second) == 0;
+
+	pfree(first);
+	pfree(second);
+	return same;
+}
+
+char *
+name_trim(const char *typed)
+{
+	const char *utf8 = pg_server_to_any(typed, (int) strlen(typed), PG_UTF8);
+	char *trimmed = blanks_trim(pstrdup(utf8));
+
+	return pg_any_to_server(trimmed, (int) strlen(trimmed), PG_UTF8);
 }
 
 char *
 name_unquote(const char *typed)
 {
-	Token token = {.kind = TOKEN_WORD, .start = typed + strspn(typed, " \t\r\n")};
+	Token token = {.kind = TOKEN_WORD, .start = name_trim(typed)};
 	const char *end = token.start + strlen(token.start);
 
-	while (end > token.start && strchr(" \t\r\n", end[-1]))
-		end--;
 	token.length = (int) (end - token.start);
 	if (token.length > 2 &&
 	    ((token.start[0] == '"' && end[-1] == '"') || (token.start[0] == '[' && end[-1] == ']')))
@@ -98,13 +118,10 @@ name_find(const List *names, const char *typed)
 	if ((found = find_exactly(names, bare)) >= 0)
 		return found;
 
-	bare = name_fold(bare);
 	for (int i = 0; i < list_length(names); i++)
 	{
-		char *folded = name_fold(list_nth(names, i));
-		bool matches = strcmp(folded, bare) == 0;
+		bool matches = names_match(list_nth(names, i), bare);
 
-		pfree(folded);
 		if (matches && found >= 0)
 			ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_COLUMN),
 			                errmsg("column name \"%s\" is ambiguous", typed),

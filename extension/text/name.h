@@ -21,6 +21,9 @@ typedef struct TableName
 /* Takes up to three parts, each bare, "quoted" or [bracketed], whatever the server. */
 extern TableName *table_name_parse(const char *text, const char *setting);
 
+/* Without the blanks around it, invisible ones included. */
+extern char *name_trim(const char *typed);
+
 /* A column's name without the spaces, double quotes or brackets around it. */
 extern char *name_unquote(const char *typed);
 

@@ -8,6 +8,9 @@
 #define NOT_A_PLACEHOLDER (-2)
 #define TIE_PREFIX ":etlLastTie"
 
+/* Each becomes a parameter, and SQL Server takes 2,100 in all. */
+#define MAX_PLACEHOLDERS 1000
+
 static int
 placeholder_of(const Token *token)
 {
@@ -29,10 +32,23 @@ placeholder_of(const Token *token)
 	return NOT_A_PLACEHOLDER;
 }
 
+static bool
+ends_operand(const Token *token)
+{
+	static const char *const keywords[] = {"AND",  "OR",   "BETWEEN", "WHEN",
+	                                       "THEN", "ELSE", "SELECT"};
+
+	for (size_t i = 0; i < lengthof(keywords); i++)
+		if (token_is(token, keywords[i]))
+			return false;
+	return token->kind != TOKEN_SYMBOL || token_is(token, ")") || token_is(token, "]");
+}
+
 static void
 note_placeholders(UserQuery *query, Token *first, const char *setting)
 {
 	int brackets = 0;
+	int count = 0;
 
 	for (Token *token = first; token < query->body.end; token++)
 	{
@@ -43,8 +59,7 @@ note_placeholders(UserQuery *query, Token *first, const char *setting)
 			continue;
 
 		/* An array slice, list[1:n], or JSON's 'key':value. */
-		if ((brackets > 0 && !token_is(token - 1, "[") && !token_is(token - 1, ",") &&
-		     !token_is(token - 1, "(")) ||
+		if ((brackets > 0 && ends_operand(token - 1)) ||
 		    (placeholder == NOT_A_PLACEHOLDER &&
 		     (brackets > 0 || (token > first && token[-1].kind == TOKEN_STRING))))
 		{
@@ -56,6 +71,11 @@ note_placeholders(UserQuery *query, Token *first, const char *setting)
 			                errmsg("%s has an unknown placeholder, %s", setting, token_name(token)),
 			                errhint("Use :watermark or :etlLastWatermark, :etlLastTie1 and up, or "
 			                        ":etlUpperWatermark.")));
+		if (++count > MAX_PLACEHOLDERS)
+			ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			                errmsg("%s has more than the limit of %d placeholders", setting,
+			                       MAX_PLACEHOLDERS),
+			                errhint("Leave them out: a query with none is filtered for you.")));
 		query->has_placeholders = true;
 		query->highest_tie = Max(query->highest_tie, placeholder);
 	}

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "blanks.h"
 #include "parser.h"
 
 #define MAX_NAMED_KEY 40
@@ -173,7 +174,7 @@ url_parse(ParsedUrl *url, const char *text)
 		return url_refuse(&url->refusal, REFUSED_AS_TOO_LONG, NULL,
 		                  "The URL is over the limit of %d bytes.", MAX_URL_SIZE);
 
-	char *copy = url_trim(strcpy(url_reserve(url, strlen(text)), text));
+	char *copy = blanks_trim(strcpy(url_reserve(url, strlen(text)), text));
 
 	if ((rest = after_prefix(copy, "https://")))
 		return parse_http(url, "https://", rest);
