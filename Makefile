@@ -5,6 +5,7 @@
 # make bench                   times it against its peers; B='first poll --scale 0.1' picks cases
 # make lint                    the formatter and the static checks; F=path picks files
 # make deb, make dist          a Debian package, a source archive for PGXN; both in build/
+# make snapshot                stores this version's interface and a database, for the upgrade test
 # make && sudo make install    build and install; honours PG_CONFIG and DESTDIR
 # make installcheck            the pg_regress cases, against a running server
 
@@ -13,7 +14,7 @@ export PG_CONFIG
 TIDEMARK_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" tidemark.control)
 
 # These goals install PostgreSQL if it is missing, so they cannot rely on PGXS being there.
-TASKS = demo test torture test-sanitized bench lint deb dist
+TASKS = demo test torture test-sanitized bench lint deb dist snapshot
 
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 include scripts/tasks.mk

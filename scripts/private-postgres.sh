@@ -11,7 +11,7 @@ bindir=$("$pg_config" --bindir)
 
 # The programs follow links to find where they live, so they are real copies; the rest is linked.
 mkdir -p "$root$bindir"
-cp -L "$bindir"/{postgres,initdb,psql,pgbench,pg_*} "$root$bindir/"
+cp -L "$bindir"/{postgres,initdb,psql,pgbench,vacuumdb,pg_*} "$root$bindir/"
 for folder in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"; do
 	mkdir -p "$root$folder"
 	cp -Rs "$folder/." "$root$folder/"

@@ -17,6 +17,10 @@ torture:
 	@scripts/install-packages.sh build test
 	@cd regress && MAKEFLAGS= $(PYTHON) -m torture $(T)
 
+snapshot:
+	@scripts/install-packages.sh build test
+	@cd regress && MAKEFLAGS= $(PYTHON) -m upgrade
+
 bench:
 	@scripts/install-packages.sh build test bench
 	@MAKEFLAGS= PYTHONPATH=regress $(PYTHON) -m bench $(B)

@@ -20,8 +20,8 @@ PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 SERVER_ACCOUNT = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
-def pg_config(option: str) -> str:
-    return subprocess.check_output([PG_CONFIG, option], text=True).strip()
+def pg_config(option: str, program: str = PG_CONFIG) -> str:
+    return subprocess.check_output([program, option], text=True).strip()
 
 
 def clean_environment() -> dict[str, str]:
@@ -59,20 +59,21 @@ def as_server(*command: object) -> list[str]:
 class Installation:
     """PostgreSQL's files under `root`, which also holds every cluster made from them."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, config: str = PG_CONFIG) -> None:
         self.root = root
+        self.config = config
 
     @classmethod
     @contextmanager
-    def temporary(cls, tidemark: bool = True) -> Iterator["Installation"]:
+    def temporary(cls, tidemark: bool = True, config: str = PG_CONFIG) -> Iterator["Installation"]:
         """Makes a copy, installs the working tree into it, and removes it all afterwards."""
-        installation = cls(Path(tempfile.mkdtemp(prefix="tidemark-")))
+        installation = cls(Path(tempfile.mkdtemp(prefix="tidemark-")), config)
         try:
             installation.root.chmod(0o755)
             subprocess.run([REPOSITORY / "scripts/private-postgres.sh", installation.root],
-                           check=True)
+                           env={**os.environ, "PG_CONFIG": config}, check=True)
             if tidemark:
-                make("install", f"DESTDIR={installation.root}")
+                make("install", f"DESTDIR={installation.root}", f"PG_CONFIG={config}")
                 installation.sanitizer_reports.mkdir()
                 give_to_server(installation.sanitizer_reports)
             yield installation
@@ -80,7 +81,7 @@ class Installation:
             installation._remove()
 
     def _relocated(self, option: str) -> Path:
-        return self.root / pg_config(option).lstrip("/")
+        return self.root / pg_config(option, self.config).lstrip("/")
 
     @cached_property
     def bindir(self) -> Path:
@@ -96,7 +97,7 @@ class Installation:
 
     @cached_property
     def major(self) -> int:
-        return int(pg_config("--version").split()[1].split(".")[0])
+        return int(pg_config("--version", self.config).split()[1].split(".")[0])
 
     @property
     def sanitizer_reports(self) -> Path:

@@ -1,0 +1,75 @@
+"""What a release stored and offered still works: in this version, and after pg_upgrade."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support import Cluster, Installation
+from upgrade import interface, scene
+
+RELEASES = sorted(listing.parent for listing in Path(scene.__file__).parent.glob("*/interface.txt"))
+NEWER_POSTGRESQL = os.environ.get("TIDEMARK_TEST_UPGRADE_TO")
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def stored_rows(db):
+    tables = db.column("SELECT format('tidemark.%I', tablename) FROM pg_tables "
+                       "WHERE schemaname = 'tidemark' AND tablename <> 'housekeeping'")
+    tables += ["(SELECT srvname, srvoptions, srvacl FROM pg_foreign_server)",
+               "(SELECT srvname, umoptions FROM pg_user_mappings)"]
+    return {table: sorted(db.column(f"SELECT t::text FROM {table} t")) for table in tables}
+
+
+def test_the_first_release_is_stored():
+    assert "0.1.0" in [folder.name for folder in RELEASES]
+
+
+@each_release
+def test_the_interface_of_a_release_is_still_offered(db, release):
+    offered = interface.listing(db)
+    promised = (release / "interface.txt").read_text().splitlines()
+    assert [line for line in promised if line not in offered] == []
+
+
+@each_release
+def test_the_database_of_a_release_is_restored_and_carries_on(cluster, other_cluster, release):
+    db, remote = scene.create_databases(cluster, other_cluster, tidemark=False)
+    db.psql((release / "home.sql").read_text())
+    remote.psql((release / "remote.sql").read_text())
+    scene.carry_on(db, remote, new_remote=True)
+
+
+@pytest.mark.skipif(not NEWER_POSTGRESQL,
+                    reason="TIDEMARK_TEST_UPGRADE_TO names no pg_config of a newer PostgreSQL")
+@pytest.mark.time_limit(600)
+def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
+    old = make_cluster()
+    db, remote = scene.create_databases(old, other_cluster)
+    scene.play(db, remote)
+    before = stored_rows(db)
+    old.stop()
+
+    with Installation.temporary(config=NEWER_POSTGRESQL) as newer, Cluster(newer) as new:
+        checksums = new.admin.value("SHOW data_checksums")
+        new.stop()
+        if checksums == "on" and old.installation.major < 18:
+            old.run_program("pg_checksums", "--enable", "--no-sync", old.data)
+        new.run_program("pg_upgrade", "--no-sync", "-b", old.installation.bindir,
+                        "-B", newer.bindir, "-d", old.data, "-D", new.data)
+        db = new.start().connect(db.name)
+        assert stored_rows(db) == before
+        scene.carry_on(db, remote, new_remote=False)
+        assert not new.new_crashes()
+
+
+def test_every_function_table_and_view_has_a_comment(db):
+    members = db.rows("""
+        SELECT pg_describe_object(classid, objid, 0), description FROM pg_depend
+        LEFT JOIN pg_description d ON (classoid, objoid, d.objsubid) = (classid, objid, 0)
+        WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'tidemark')
+            AND classid IN ('pg_proc'::regclass, 'pg_class'::regclass)""")
+    assert len(members) > 30
+    assert [name for name, comment in members
+            if not comment and not name.startswith("sequence")] == []
