@@ -1,6 +1,7 @@
 /* How a batch gets to another PostgreSQL server. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
@@ -115,6 +116,7 @@ const StageDialect postgresql_stage_dialect = {
     .undo = "ROLLBACK TO tidemark; SELECT 1",
     .commit = "COMMIT",
     .parameter = "$",
+    .most_columns = MaxHeapAttributeNumber - 1,
     .checkpoint_columns = "checkpoint_key text NOT NULL, target_table text NOT NULL, "
                           "generation bigint NOT NULL, watermark text, state text",
     .confine = confine,

@@ -352,6 +352,7 @@ const StageDialect sqlserver_stage_dialect = {
     .commit = "IF @@TRANCOUNT = 1 COMMIT TRANSACTION "
               "ELSE RAISERROR('The batch''s transaction was ended or nested.', 16, 1)",
     .parameter = "@p",
+    .most_columns = 1024 - 1,
     .checkpoint_columns = "checkpoint_key nvarchar(320) COLLATE " BINARY_COLLATION " NOT NULL, "
                           "target_table nvarchar(128) NOT NULL, generation bigint NOT NULL, "
                           "watermark nvarchar(100) NULL, state nvarchar(max) NULL",

@@ -34,7 +34,8 @@ typedef struct StageDialect
 	const char *save;
 	const char *undo; /* back to the last save; returns 0 if the whole transaction is gone */
 	const char *commit;
-	const char *parameter;          /* what precedes a parameter's number */
+	const char *parameter; /* what precedes a parameter's number */
+	int most_columns;      /* one fewer than a table can have, as a batch numbers its rows */
 	const char *checkpoint_columns; /* of tidemark_checkpoint, which later versions must read */
 
 	/* Wraps a user's SQL, so that it leaves the transaction as it found it, or fails. */

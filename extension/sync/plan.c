@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "dialect/stage.h"
 #include "sync/plan_lifetime.h"
 
 typedef struct Mapping
@@ -175,6 +176,21 @@ map_column(Planner *planner, Column *from, const char *mapped_name)
 	plan->writes = lappend(plan->writes, to);
 }
 
+static void
+check_width(const Planner *planner, int columns)
+{
+	int most = planner->target->dialect->write->staging->most_columns;
+
+	if (columns > most)
+		ereport(
+		    ERROR,
+		    (errcode(ERRCODE_TOO_MANY_COLUMNS),
+		     errmsg("the job would load %d columns, and the limit for its target is %d", columns,
+		            most),
+		     errhint(
+		         "Choose the columns in mappings or source_query, or share them between two jobs.")));
+}
+
 /* In the source's order, which jsonb does not keep. */
 static void
 map_columns(Planner *planner)
@@ -183,6 +199,7 @@ map_columns(Planner *planner)
 	List *mappings = read_mappings(planner->job);
 	List *mapped = NIL;
 
+	check_width(planner, list_length(mappings));
 	for (int i = 0; i < list_length(mappings); i++)
 		mapped = lappend(mapped,
 		                 column_require(shape->columns, ((Mapping *) list_nth(mappings, i))->from,
@@ -197,6 +214,7 @@ map_columns(Planner *planner)
 			map_column(planner, column,
 			           index >= 0 ? ((Mapping *) list_nth(mappings, index))->to : NULL);
 	}
+	check_width(planner, list_length(planner->plan->writes));
 	if (!planner->plan->writes)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
 		                errmsg("%s and target_table %s have no column in common", shape->label,
