@@ -10,6 +10,7 @@
 #include "text/array.h"
 
 #define STATUS_POLL_MS 50
+#define SLOW_READ_MS 25
 
 /* A server that ignores lock hints can let a row change between its read and its mark. */
 #define MAX_RACES 5
@@ -176,11 +177,14 @@ claim_resolve(Claimer *claimer)
 static List *
 read_rows(Claimer *claimer, int limit, const char *from, bool *is_full)
 {
-	const QueueTable *table = claimer->table;
+	QueueTable *table = claimer->table;
+	TimestampTz start = GetCurrentTimestamp();
 	int sent = 0;
 	List *rows = rows_fetch(table, select_and_lock(table, limit, from), &sent);
 
 	*is_full = sent >= limit;
+	table->walks_key |= *is_full && !queue_table_has_order_index(table) &&
+	                    TimestampDifferenceExceeds(start, GetCurrentTimestamp(), SLOW_READ_MS);
 	if (table->poll && rows)
 	{
 		sent = 0;

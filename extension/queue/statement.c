@@ -149,8 +149,12 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 	}
 	else
 	{
-		add(statement, " WHERE ");
+		/* A planner that takes a sudden backlog for a few rows would sort it all for each claim. */
+		bool hides_status = from && table->walks_key;
+
+		add(statement, hides_status ? " WHERE CASE WHEN " : " WHERE ");
 		add_is_pending(table, statement, "t");
+		add(statement, "%s", hides_status ? " THEN 1 ELSE 0 END <> 0" : "");
 	}
 	if (from)
 	{

@@ -160,3 +160,16 @@ queue_table_follows_key(const QueueTable *table)
 
 	return first->column == linitial(table->key) && !first->descending;
 }
+
+bool
+queue_table_has_order_index(const QueueTable *table)
+{
+	for (int i = 0; i < list_length(table->shape->indexes); i++)
+	{
+		const List *columns = ((TableIndex *) list_nth(table->shape->indexes, i))->columns;
+
+		if (linitial(columns) == table->status && list_length(columns) > 1)
+			return true;
+	}
+	return false;
+}

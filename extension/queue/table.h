@@ -27,6 +27,7 @@ typedef struct QueueTable
 	Column *status;
 	const char *pending;
 	const char *claimed;
+	bool walks_key; /* a read from a position is to follow the key's index, whatever the statistics */
 
 	/* or these. */
 	UserQuery *poll;
@@ -39,6 +40,9 @@ extern QueueTable *queue_table_open(const Job *job);
 
 /* Whether rows are claimed in rising order of the key's first column. */
 extern bool queue_table_follows_key(const QueueTable *table);
+
+/* Whether an index has the status first, and more columns to order by. */
+extern bool queue_table_has_order_index(const QueueTable *table);
 
 /*
  * statement.c. A key is a list of texts. A result has the key's columns first, and then the row: as
