@@ -206,6 +206,7 @@ typedef struct Dialect
 	const char *lowest_open_rowversion;
 
 	const WriteDialect *write;
+	const struct QueueDialect *queue;
 } Dialect;
 
 extern const Dialect *dialect_of(ServerKind kind);

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "dialect/postgresql.h"
+#include "dialect/queue.h"
 
 /* Always, since another version of the server may reserve other words. */
 static char *
@@ -84,4 +85,5 @@ const Dialect postgresql_dialect = {
     .list_origins = postgresql_list_origins,
     .list_open = postgresql_list_open,
     .write = &postgresql_write_dialect,
+    .queue = &postgresql_queue_dialect,
 };
