@@ -3,6 +3,7 @@
 
 #include "catalog/pg_type.h"
 
+#include "dialect/queue.h"
 #include "dialect/sqlserver_write.h"
 
 #define MAX_NVARCHAR_LENGTH 4000
@@ -251,4 +252,5 @@ const Dialect sqlserver_dialect = {
     .list_open = list_open,
     .lowest_open_rowversion = "SELECT MIN_ACTIVE_ROWVERSION()",
     .write = &sqlserver_write_dialect,
+    .queue = &sqlserver_queue_dialect,
 };

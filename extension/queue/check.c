@@ -19,7 +19,7 @@ check_table(const QueueTable *table, List **findings)
 
 	/* Tries the right to read, the status value and the order. */
 	(void) session_fetch(table->session, select_pending(table, NIL));
-	if (!table_bool(session_fetch(table->session, table->claiming->may_mark(shape)), 0, 0))
+	if (!table_bool(session_fetch(table->session, table->dialect->queue->may_mark(shape)), 0, 0))
 		finding_add(findings, SEVERITY_WARNING,
 		            psprintf("the queue has no permission to update %s", shape->label),
 		            "Grant UPDATE on it, or on the columns that a claim sets.");
@@ -72,7 +72,7 @@ queue_check(Run *run, List **findings)
 	    findings, SEVERITY_INFO,
 	    psprintf("guarantee: every claimed row is handled or dead, and %s",
 	             guarantees[queue->kind]),
-	    table->claiming->claim_status
+	    table->dialect->queue->claim_status
 	        ? NULL
 	        : "If a link drops during a claim, and another installation takes those rows before this "
 	          "queue's next run, both handle them.");

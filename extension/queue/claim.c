@@ -41,7 +41,7 @@ begin(const QueueTable *table)
 
 	if (!is_remote(table))
 		return;
-	began = session_fetch(table->session, table->claiming->begin(table->shape));
+	began = session_fetch(table->session, table->dialect->queue->begin(table->shape));
 	if (began->nrows != 1 || began->ncolumns != 1 || table_int(began, 0, 0) < 0)
 		refuse_to_wait(table);
 }
@@ -50,7 +50,7 @@ static void
 roll_back(const QueueTable *table)
 {
 	if (is_remote(table))
-		session_command(table->session, table->claiming->rollback);
+		session_command(table->session, table->dialect->queue->rollback);
 	else
 		xact_rollback();
 }
@@ -72,7 +72,7 @@ claimer_open(Run *run, const Queue *queue)
 static const char *
 await_claim(const QueueTable *table, const char *transaction)
 {
-	const QueueDialect *dialect = table->claiming;
+	const QueueDialect *dialect = table->dialect->queue;
 
 	if (!transaction || !dialect->claim_status)
 		return NULL;
@@ -285,7 +285,7 @@ static void
 commit_remotely(const Claimer *claimer)
 {
 	const QueueTable *table = claimer->table;
-	const QueueDialect *dialect = table->claiming;
+	const QueueDialect *dialect = table->dialect->queue;
 	Table *name =
 	    dialect->name_claim ? session_query(table->session, dialect->name_claim, 0) : NULL;
 

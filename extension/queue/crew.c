@@ -142,19 +142,20 @@ bury_worker(Crew *crew, int number)
 	Member *member = &crew->members[number];
 	Hand hand = board_hand(crew->board, number);
 	Tally tally = {.failed = hand.count > 0};
+	bool in_handler = hand.count > 1;
 
 	if (hand.count == 1)
-		items_interrupt(crew->queue, hand.ids[0],
-		                member->is_overdue ? lane_timeout_error(crew->queue)
-		                                   : "the handler's process ended");
+		in_handler = items_interrupt(crew->queue, hand.ids[0],
+		                             member->is_overdue ? lane_timeout_error(crew->queue)
+		                                                : "the handler's process ended");
 	xact_commit();
 	for (int i = 0; i < hand.count; i++)
 		hand.ids[i] = ALONE(hand.ids[i]);
 	board_return(crew->board, number, tally, (Ids){hand.count, hand.ids});
 	board_leave(crew->board, number);
 
-	/* Its successor may fare no better. In the end the leader meets the fault, and reports it. */
-	crew->most -= hand.count == 0;
+	/* Outside the handler, the next may fare no better. At last the leader meets the fault. */
+	crew->most -= !in_handler;
 	crew->size--;
 	pfree(member->handle);
 	*member = (Member){0};

@@ -149,7 +149,7 @@ item_fail(const Queue *queue, int64 id, const Failure *failure)
 	    failure->by_http ? int_text(failure->http_status) : NULL, int_text(failure->retry_after));
 }
 
-void
+bool
 items_interrupt(const Queue *queue, int64 id_or_zero, const char *error)
 {
 	Ids running = ids_of(item_query("SELECT id FROM tidemark.queue_item WHERE job_name = $1"
@@ -158,6 +158,7 @@ items_interrupt(const Queue *queue, int64 id_or_zero, const char *error)
 
 	for (int i = 0; i < running.count; i++)
 		item_fail(queue, running.values[i], &(Failure){.error = error});
+	return running.count > 0;
 }
 
 void

@@ -64,8 +64,8 @@ extern void items_finish(Ids ids);
 /* The item then waits, or is dead. */
 extern void item_fail(const Queue *queue, int64 id, const Failure *failure);
 
-/* Fails the attempts that are under way, or that of one item. */
-extern void items_interrupt(const Queue *queue, int64 id_or_zero, const char *error);
+/* Fails the attempts that are under way, or that of one item. False if there was none. */
+extern bool items_interrupt(const Queue *queue, int64 id_or_zero, const char *error);
 
 /* Makes ready items wait, for when the board that held them is gone. */
 extern void items_release(const Queue *queue);

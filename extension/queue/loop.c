@@ -300,7 +300,7 @@ lead(Leader *leader)
 	    AllocSetContextCreate(leader->memory, "tidemark queue", ALLOCSET_DEFAULT_SIZES);
 
 	leader->handled_before += export_recover(queue);
-	items_interrupt(queue, 0, "the run was interrupted while it handled this row");
+	(void) items_interrupt(queue, 0, "the run was interrupted while it handled this row");
 	items_release(queue);
 
 	MemoryContextSwitchTo(round);

@@ -114,7 +114,7 @@ json_of(const Reading *reading, const Field *fields)
 	const QueueTable *table = reading->table;
 
 	fields += list_length(table->key);
-	return table->claiming->row_as_json
+	return table->dialect->queue->row_as_json
 	           ? text_of(fields[0], reading->strict)
 	           : json_of_columns(table->rows->columns, fields, reading->strict);
 }
@@ -209,7 +209,7 @@ rows_fetch(const QueueTable *table, const Statement *select, int *sent)
 	Session *session = table->session;
 	Reading reading = {.table = table, .strict = true};
 	int nkeys = list_length(table->key);
-	int nvalues = table->claiming->row_as_json ? 1 : list_length(table->rows->columns);
+	int nvalues = table->dialect->queue->row_as_json ? 1 : list_length(table->rows->columns);
 	size_t bytes = 0;
 	Chunk chunk;
 

@@ -61,7 +61,7 @@ add_fields(const QueueTable *table, Statement *statement, const List *columns)
 static void
 add_key_and_row(const QueueTable *table, Statement *statement)
 {
-	const char *as_json = table->claiming->row_as_json;
+	const char *as_json = table->dialect->queue->row_as_json;
 
 	add_fields(table, statement,
 	           as_json ? table->key : list_concat_copy(table->key, table->rows->columns));
@@ -128,7 +128,7 @@ select_for_poll_shape(const QueueTable *table)
 Statement *
 select_and_lock(const QueueTable *table, int limit, const char *from)
 {
-	const QueueDialect *dialect = table->claiming;
+	const QueueDialect *dialect = table->dialect->queue;
 	Statement *statement = begin_select(table);
 
 	if (dialect->top)
@@ -216,7 +216,7 @@ mark_claimed(const QueueTable *table, const List *keys)
 			add_is_pending(table, statement, qualifier);
 		add(statement, ")");
 	}
-	if (table->claiming->count_marked)
-		add(statement, "%s", table->claiming->count_marked);
+	if (table->dialect->queue->count_marked)
+		add(statement, "%s", table->dialect->queue->count_marked);
 	return statement;
 }

@@ -13,8 +13,6 @@ parse_settings(QueueTable *table, const Job *job, ServerKind syntax)
 	const char *claim = job_text(job, "claim_sql");
 
 	table->dialect = dialect_of(syntax);
-	table->claiming =
-	    syntax == SERVER_SQLSERVER ? &sqlserver_queue_dialect : &postgresql_queue_dialect;
 	table->poll = poll ? user_query_parse(poll, syntax, "poll_query") : NULL;
 	table->claim = claim ? custom_claim_parse(claim, syntax) : NULL;
 	table->pending = job_text(job, "pending_value");

@@ -16,7 +16,6 @@ typedef struct QueueTable
 {
 	Session *session;
 	const Dialect *dialect;
-	const QueueDialect *claiming;
 	Shape *shape;    /* the table whose rows are locked and marked */
 	List *shape_key; /* the key, among its columns */
 	Shape *rows;     /* what is read: that table, or poll_query */

@@ -59,7 +59,7 @@ SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job', '');
 
 COMMENT ON TABLE tidemark.sync_job IS 'The jobs and their settings; change one with UPDATE';
 COMMENT ON COLUMN tidemark.sync_job.name IS 'The name by which the job is run';
-COMMENT ON COLUMN tidemark.sync_job.kind IS 'What the job does: sync';
+COMMENT ON COLUMN tidemark.sync_job.kind IS 'What the job does: sync or queue';
 COMMENT ON COLUMN tidemark.sync_job.version IS 'Rises with each change; sync_job_version keeps them all';
 COMMENT ON COLUMN tidemark.sync_job.source IS 'The connection to read from; NULL for this database';
 COMMENT ON COLUMN tidemark.sync_job.source_table IS 'The table or view to read';

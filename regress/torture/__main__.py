@@ -10,8 +10,9 @@ from typing import Any
 
 from support import Cluster, Database, Installation
 from support.mssql import WRITER, TdsServer
+from support.queues import Queue
 
-from . import sync
+from . import queue, sync
 from .writers import Crowd, Source
 
 KINDS = ("local", "postgresql", "sqlserver")
@@ -26,10 +27,10 @@ class Servers:
     def cluster(self) -> Cluster:
         return self.stack.enter_context(Cluster(self.installation, shared_buffers="512MB"))
 
-    def link(self, db: Database, name: str, kind: str) -> Any:
-        writes = name == "target"
+    def link(self, db: Database, name: str, kind: str, claims: bool = False) -> Any:
+        writes = name == "target" or claims
         if kind == "local":
-            return db if writes else db.session()
+            return db if name == "target" else db.session()
         if kind == "sqlserver":
             server = TdsServer(self.cluster())
             self.stack.callback(server.stop)
@@ -68,6 +69,21 @@ def torture_sync(servers: Servers, options: argparse.Namespace) -> bool:
     return outcome.lost == outcome.doubled == 0 < outcome.lost_by_tie_breaker
 
 
+def torture_queue(servers: Servers, options: argparse.Namespace) -> bool:
+    db, local = servers.home.create_database(), options.source == "local"
+    source = servers.link(db, "source", options.source, claims=True)
+    ends = time.monotonic() + options.seconds
+    outcome = queue.torture(Queue(db, source, None if local else "source"), options.seed,
+                            lambda kills: kills >= options.kills and time.monotonic() >= ends,
+                            crashes=not local)
+    print(f"{outcome.rows:,} queue rows, {outcome.kills:,} kills, {outcome.in_doubt:,} claims left "
+          f"in doubt, {outcome.dead:,} dead\n"
+          f"claimed, but neither handled nor dead:   {outcome.lost:,}\n"
+          f"handled twice:                           {outcome.doubled:,}\n"
+          f"left unclaimed:                          {outcome.left_new:,}", flush=True)
+    return outcome.lost == outcome.doubled == outcome.left_new == 0
+
+
 def measure_reading(servers: Servers, options: argparse.Namespace) -> bool:
     for label, slowest in ("slow writers", 1.0), ("no slow writers", 0.0):
         db = servers.home.create_database()
@@ -79,7 +95,7 @@ def measure_reading(servers: Servers, options: argparse.Namespace) -> bool:
     return True
 
 
-PARTS = {"sync": torture_sync, "reading": measure_reading}
+PARTS = {"sync": torture_sync, "queue": torture_queue, "reading": measure_reading}
 
 
 def main() -> int:
