@@ -60,9 +60,9 @@ class SlowLink(Relay):
 
 
 class TdsReplay(Relay):
-    """Answers a request for many rows with the bytes that the server gave the first time."""
+    """Answers a statement with the bytes that the server gave the first time."""
 
-    LARGE = 1 << 16
+    STATEMENT_TYPES = (1, 3)
 
     def __init__(self, server_port: int) -> None:
         super().__init__(server_port)
@@ -88,6 +88,6 @@ class TdsReplay(Relay):
             if not (answer := self._answers.get(request)):
                 server.sendall(request)
                 answer = self._message(server)
-            if len(answer) > self.LARGE:
+            if request[0] in self.STATEMENT_TYPES:
                 self._answers[request] = answer
             client.sendall(answer)

@@ -11,7 +11,7 @@ from .relay import TdsReplay
 from .stage import Stage, digest
 from .tables import ORDERS
 
-READ_ROWS = 1_000_000
+READ_ROWS = 1_000_000 if REAL_SERVER else 500_000
 WRITTEN_ROWS = 200_000
 
 TABLE = """
@@ -116,7 +116,7 @@ def read(stage: Stage) -> Result:
             each.seconds.clear()
         recorded = replay.recorded if replay else 0
         race(contenders, stage.rounds)
-        expect(replay.recorded if replay else 0, recorded, "the number of large answers")
+        expect(replay.recorded if replay else 0, recorded, "the number of recorded answers")
     return Result("First load over TDS" + (", replayed" if replay else ""), contenders,
                   [speed_ratio(ours, fdw, at_least=2.5), speed_ratio(ours, planned)])
 

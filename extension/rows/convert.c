@@ -116,6 +116,33 @@ convert_field(Converter *converter, Step *step, Field field, int64 *stripped)
 	return (Field){VARDATA(bytes), (int) (VARSIZE(bytes) - VARHDRSZ)};
 }
 
+/* Most fields stay as they are, and are copied in runs. */
+static void
+convert_row(Converter *converter, const BatchScan *scan, StringInfo row, int64 *stripped)
+{
+	const char *run = scan->row + sizeof(int16);
+	const char *run_end = run;
+
+	resetStringInfo(row);
+	row_start(row, converter->ncolumns);
+	for (int i = 0; i < converter->ncolumns; i++)
+	{
+		Field field = scan->fields[i];
+		Field result = convert_field(converter, &converter->steps[i], field, stripped);
+		const char *end = field.data + Max(field.length, 0);
+
+		if (result.data != field.data || result.length != field.length)
+		{
+			appendBinaryStringInfoNT(row, run, (int) (run_end - run));
+			row_add(row, result);
+			run = end;
+		}
+		run_end = end;
+	}
+	appendBinaryStringInfoNT(row, run, (int) (run_end - run));
+	converter->current = NULL;
+}
+
 static void
 name_the_column(void *argument)
 {
@@ -149,11 +176,7 @@ converter_apply(Converter *converter, Batch *batch, int64 *stripped)
 	MemoryContextSwitchTo(scratch);
 	while (batch_next(&scan))
 	{
-		resetStringInfo(&row);
-		row_start(&row, converter->ncolumns);
-		for (int i = 0; i < converter->ncolumns; i++)
-			row_add(&row, convert_field(converter, &converter->steps[i], scan.fields[i], stripped));
-		converter->current = NULL;
+		convert_row(converter, &scan, &row, stripped);
 		batch_add(result, row.data, row.data + row.len, scan.fields);
 		MemoryContextReset(scratch);
 	}
