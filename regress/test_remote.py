@@ -280,7 +280,8 @@ def test_new_job_and_new_table_start_afresh(db, target):
 
 
 def test_target_that_allows_no_table_names_the_way_out(db, pg_target):
-    pg_target.sql(f"CREATE TABLE copy (id int); REVOKE CREATE ON SCHEMA public FROM {pg_target.role}")
+    pg_target.sql("CREATE TABLE copy (id int)")
+    pg_target.sql(f"REVOKE CREATE ON SCHEMA public FROM {pg_target.role}")
     add_orders(db, 1, 1)
     create_job(db)
     db.run_error("job", "permission denied.*set checkpoint_in to local")

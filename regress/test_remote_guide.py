@@ -71,8 +71,9 @@ def test_link_lost_in_the_third_chunk_is_retried_within_the_run(cron_cluster, ms
     reports.fault("cut", "BULK DATA", skip=2, after=True)
     assert db.run("reporting")["attempts"] == 2
     assert reports.rows(ROWS.format("orders_reporting")) == sales.rows(ROWS.format("orders"))
-    assert slack.wait_for(1) == ['tidemark job "reporting" synced 2500 rows (2500 inserted, run 1), '
-                                 "watermark 2026-01-01T00:00:08.1234567"]
+    assert slack.wait_for(1) == [
+        'tidemark job "reporting" synced 2500 rows (2500 inserted, run 1), '
+        "watermark 2026-01-01T00:00:08.1234567"]
 
     # The statements of a chunk do not grow in number with its rows.
     assert len(reports.statements()) < 80
