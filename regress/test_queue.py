@@ -89,7 +89,7 @@ def test_a_row_that_turns_new_between_poll_and_claim_is_not_marked_unread(q):
     q.source.sql("""
         CREATE FUNCTION gate() RETURNS boolean LANGUAGE sql
             AS 'SELECT pg_advisory_xact_lock_shared(1); SELECT true'""")
-    q.create(**{**CUSTOM, "poll_query": "SELECT * FROM order_queue WHERE status = 'NEW' AND gate()"})
+    q.create(**{**CUSTOM, "poll_query": POLL.replace("WHERE", "WHERE gate() AND")})
     q.source.sql("SELECT pg_advisory_lock(1)")
     run = q.db.session().background("CALL tidemark.run('q')")
     wait_until(lambda: q.source.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
@@ -128,7 +128,8 @@ def test_claim_sql_may_delete_and_is_undone_unless_it_takes_just_its_rows(q):
 def test_sql_server_values_arrive_exactly_and_a_row_that_cannot_is_dead(q):
     q.source.sql("""
         CREATE TABLE t (id uniqueidentifier PRIMARY KEY, status char(9), Amount decimal(38, 10),
-                        ratio float, flag bit, at datetime2(7), blob varbinary(9), name nvarchar(20));
+                        ratio float, flag bit, at datetime2(7), blob varbinary(9),
+                        name nvarchar(20));
         INSERT INTO t VALUES ('AAAAAAAA-0000-0000-0000-000000000001', 'NEW',
             1234567890123456789012345678.0123456789, -0.5, 1, '2026-01-31T12:00:00.1234567', 0x0A1B,
             N'"é\\');
@@ -291,8 +292,9 @@ def test_no_row_is_lost_or_handled_twice_however_pollers_are_killed(q):
 
 def test_the_guide_works_as_written(db, mssql):
     source = mssql.create_database()
-    source.sql("""CREATE TABLE dbo.order_queue (id int PRIMARY KEY, status varchar(9), amount money);
-                  INSERT INTO dbo.order_queue VALUES (1, 'NEW', 9.5), (2, 'NEW', -1), (3, 'NEW', 3)""")
+    source.sql("""
+        CREATE TABLE dbo.order_queue (id int PRIMARY KEY, status varchar(9), amount money);
+        INSERT INTO dbo.order_queue VALUES (1, 'NEW', 9.5), (2, 'NEW', -1), (3, 'NEW', 3)""")
     login = source.create_user(MAY_CLAIM)
     folder = db.cluster.installation.new_folder()
     with Webhook() as web:

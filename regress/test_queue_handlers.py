@@ -16,7 +16,8 @@ HANG = "PERFORM pg_sleep(600);"
 FAULTS = {
     "raises": ("RAISE 'no such customer';", "no such customer"),
     "hangs": (HANG, "ran past its item_timeout"),
-    "ends its session": (f"PERFORM pg_terminate_backend(pg_backend_pid()); {HANG}", "process ended"),
+    "ends its session": (f"PERFORM pg_terminate_backend(pg_backend_pid()); {HANG}",
+                         "process ended"),
     "fails at commit": ("INSERT INTO deferred VALUES (1), (1);", "duplicate key"),
 }
 
@@ -294,8 +295,8 @@ def test_items_survive_a_dump_and_restore(q):
 
 def test_each_row_is_posted_with_the_secret_headers_and_a_key_that_outlasts_retries(q, endpoint):
     replies = {2: [Reply(503), Reply(408), Reply(429, headers={"Retry-After": "1"})],
-               3: [Reply(422, f"bad row at {SECRET_PATH}")], 4: [Reply(500)] * 9, 5: [Reply(204, "")],
-               6: [Reply(302, headers={"Location": "/elsewhere"})]}
+               3: [Reply(422, f"bad row at {SECRET_PATH}")], 4: [Reply(500)] * 9,
+               5: [Reply(204, "")], 6: [Reply(302, headers={"Location": "/elsewhere"})]}
     endpoint.answer = lambda id: replies[id].pop(0) if replies.get(id) else Reply()
     q.add(7)
     q.create(handler_connection="api", max_attempts=4)

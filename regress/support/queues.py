@@ -50,7 +50,8 @@ class Queue:
             "SELECT id FROM order_queue WHERE status = 'NEW' ORDER BY id"))
 
     def states(self) -> dict[str, int]:
-        return dict(self.db.rows("SELECT state, count(*) FROM tidemark.queue_item GROUP BY 1"))
+        rows = self.db.rows("SELECT state, count(*) FROM tidemark.queue_item GROUP BY 1")
+        return {state: count for state, count in rows}
 
     def item(self, key: int) -> dict[str, Any]:
         (item,) = self.db.dicts("SELECT * FROM tidemark.queue_item WHERE key[1] = %s", str(key))

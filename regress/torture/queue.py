@@ -25,7 +25,7 @@ HANDLER = f"""
 # Widens the moments before and after the source's commit, and that of an item's outcome.
 DAWDLE = """
     CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
-        AS $$ BEGIN PERFORM pg_sleep(0.004); RETURN NULL; END $$;
+        AS $$ BEGIN PERFORM pg_sleep(0.006); RETURN NULL; END $$;
     CREATE TRIGGER dawdle AFTER INSERT ON tidemark.queue_item EXECUTE FUNCTION dawdle();
     CREATE TRIGGER dawdle_too AFTER UPDATE OF finished_at ON tidemark.queue_item
         EXECUTE FUNCTION dawdle()"""
@@ -44,7 +44,18 @@ class Outcome:
 
 class QueueKiller(Killer):
     def choose(self) -> Callable[[int], None]:
-        return self.end_worker if self.random.random() < 0.15 else super().choose()
+        blow = self.end_worker if self.random.random() < 0.15 else super().choose()
+
+        def between_commits(pid: int) -> None:
+            """The run's own process sleeps only in the triggers around a claim's commits."""
+            for _ in range(200):
+                if self.db.rows("SELECT 1 FROM pg_stat_activity WHERE pid = %s "
+                                "AND (wait_event = 'PgSleep' OR state = 'idle')", pid):
+                    break
+                time.sleep(0.001)
+            blow(pid)
+
+        return between_commits if self.random.random() < 0.5 else blow
 
     def end_worker(self, pid: int) -> None:
         self.db.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
