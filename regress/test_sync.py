@@ -354,3 +354,41 @@ def test_check_job_lists_findings_and_changes_nothing(db, pg_source):
     assert [found[:len(start)] for found, start in zip(findings, expected)] == expected
     assert db.row("SELECT (SELECT count(*) FROM tidemark.sync_run), count(*) "
                   "FROM tidemark.sync_checkpoint") == (0, 0)
+
+
+def stop_first_load_at_row_three(db, orders, **settings):
+    db.sql("ALTER TABLE copy DROP CONSTRAINT copy_pkey, ADD CONSTRAINT small CHECK (amount < 300)")
+    orders(batch_size=1, key=["id"], **settings)
+    db.run_error("job", "small")
+    assert ids(db) == [1, 2]
+    db.sql("ALTER TABLE copy DROP CONSTRAINT small")
+
+
+@pytest.mark.parametrize("mode", ["upsert", "append"])
+@pytest.mark.parametrize("key", [None, "amount"])
+def test_a_first_load_survives_a_change_of_the_sources_key(db, source, orders, mode, key):
+    stop_first_load_at_row_three(db, orders, mode=mode, watermark="updated_at", tie_breakers=["id"])
+    if key:
+        source.sql(f"ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY ({key})")
+    else:
+        change(db, source_table=None, source_query="SELECT * FROM orders")
+    db.run("job")
+    assert ids(db) == [1, 2, 3]
+    assert db.run("job")["rows_read"] == 0
+
+
+def test_an_append_that_cannot_find_its_rows_does_not_resume_by_another_key(db, orders):
+    stop_first_load_at_row_three(db, orders, mode="append")
+    change(db, source_table=None, source_query="SELECT * FROM orders")
+    db.run_error("job", r"in the order of \(id\).*reset_checkpoint")
+    assert ids(db) == [1, 2]
+
+
+def test_a_checkpoint_that_is_set_back_appends_only_what_is_missing(db, orders):
+    db.sql("ALTER TABLE copy DROP CONSTRAINT copy_pkey")
+    orders(mode="append", watermark="updated_at")
+    db.run("job")
+    db.sql("DELETE FROM copy WHERE id = 2")
+    db.call("set_checkpoint", "job", "2025-12-31")
+    assert db.run("job")["rows_read"] == 3
+    assert ids(db) == [1, 2, 3]

@@ -149,6 +149,7 @@ code_checkpoint(Codec codec, Checkpoint *checkpoint)
 
 	codec_number(codec, "loading", checkpoint->loading);
 	code_position(codec, "load_through", &checkpoint->load_through, kind);
+	codec_texts(codec, "load_key", &checkpoint->load_key);
 	codec_texts(codec, "load_after", &checkpoint->load_after);
 	code_load_ranges(codec, checkpoint);
 
@@ -180,6 +181,16 @@ checkpoint_clear(Checkpoint *checkpoint)
 {
 	*checkpoint = (Checkpoint){.row = checkpoint->row, .edit = checkpoint->edit};
 	checkpoint->row.watermark = NULL;
+}
+
+void
+checkpoint_end_load(Checkpoint *checkpoint)
+{
+	checkpoint->loading = false;
+	checkpoint->load_through = (Position){0};
+	checkpoint->load_key = NIL;
+	checkpoint->load_after = NIL;
+	checkpoint->nload_ranges = 0;
 }
 
 CheckpointRow

@@ -67,6 +67,7 @@ typedef struct Checkpoint
 	 */
 	bool loading;
 	Position load_through;
+	List *load_key; /* the names of its columns */
 	List *load_after;
 	KeyRange *load_ranges; /* these take the place of load_after, once the load has been split */
 	int nload_ranges;
@@ -84,6 +85,8 @@ extern Checkpoint *checkpoint_decode(CheckpointRow row);
 
 /* Forgets everything but the row and the last edit. */
 extern void checkpoint_clear(Checkpoint *checkpoint);
+
+extern void checkpoint_end_load(Checkpoint *checkpoint);
 
 /* As its row is to be. */
 extern CheckpointRow checkpoint_encode(Checkpoint *checkpoint, const Policy *policy);

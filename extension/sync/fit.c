@@ -193,6 +193,29 @@ check_target(Sync *sync)
 		          restart_hint(sync));
 }
 
+/* How far a load has got is a value of the source's key, and means nothing in another key. */
+static void
+check_load_key(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+	const Shape *shape = sync->source->shape;
+
+	if (!checkpoint->load_key || texts_equal(checkpoint->load_key, column_names(shape->key)))
+		return;
+	if (sync->plan->appends && !sync->plan->position)
+		ereport(ERROR,
+		        (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		         errmsg("the key of %s has changed since its load was cut short", shape->label),
+		         errdetail("The load went in the order of (%s), and this append cannot tell which "
+		                   "rows it has loaded.",
+		                   names_join(checkpoint->load_key)),
+		         errhint("Undo the change, or delete the loaded rows and call "
+		                 "tidemark.reset_checkpoint('%s').",
+		                 sync->job->checkpoint_key)));
+	checkpoint_end_load(checkpoint);
+	progress_rewind(&checkpoint->progress, &sync->policy, MARK_BEGINNING);
+}
+
 static Position
 typed_position(const Sync *sync, const char *watermark, List *ties, const char *setting)
 {
@@ -223,6 +246,7 @@ fit_check(Sync *sync)
 		check_source(sync, &now);
 	if ((checkpoint->started || checkpoint->loading) && checkpoint->has_rows)
 		check_target(sync);
+	check_load_key(sync);
 	if (!sync->source->watermark)
 		return;
 

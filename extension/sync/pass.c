@@ -112,10 +112,7 @@ pass_complete(Sync *sync, const Pass *pass)
 			break;
 		case PASS_BY_KEY:
 			checkpoint->read = checkpoint->load_through;
-			checkpoint->loading = false;
-			checkpoint->load_through = (Position){0};
-			checkpoint->load_after = NIL;
-			checkpoint->nload_ranges = 0;
+			checkpoint_end_load(checkpoint);
 			break;
 		case PASS_CHANGES:
 			progress_reach(&checkpoint->progress, pass->range.through);

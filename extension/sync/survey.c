@@ -26,10 +26,14 @@ full_load(Sync *sync)
 	Pass *pass;
 
 	/* An upsert that was cut short starts again, so that its first rows are not left stale. */
-	checkpoint->loading = sync->plan->appends && key;
-	if (checkpoint->loading)
+	if (sync->plan->appends && key)
+	{
+		checkpoint->loading = true;
+		checkpoint->load_key = column_names(key);
 		return list_make1(
 		    pass_make(PASS_BY_KEY, (Range){.key_after = checkpoint->load_after}, key));
+	}
+	checkpoint_end_load(checkpoint);
 	pass = pass_make(PASS_WHOLE, (Range){.kind = ROWS_ALL}, NIL);
 	pass->one_commit = sync->plan->appends || sync->plan->replaces;
 	return list_make1(pass);
@@ -166,6 +170,7 @@ stamped_passes(Sync *sync, Position top, Position first_new)
 	if (top.mark.known && !checkpoint->started && !progress->overlap.known && can_load_by_key(sync))
 	{
 		checkpoint->loading = true;
+		checkpoint->load_key = column_names(sync->source->shape->key);
 		checkpoint->load_through = progress->cursor = top;
 	}
 	checkpoint->started |= top.mark.known;
@@ -184,6 +189,14 @@ stamped_passes(Sync *sync, Position top, Position first_new)
 	pass->first_new = first_new;
 	pass->may_repeat = progress->overlap.known;
 	return lappend(passes, pass);
+}
+
+/* Only set_checkpoint starts a checkpoint with no bound, and it may have stepped back. */
+static void
+allow_for_edit(Checkpoint *checkpoint, Mark top)
+{
+	if (checkpoint->started && !checkpoint->progress.bound.known)
+		checkpoint->progress.overlap = mark_max(checkpoint->progress.overlap, top);
 }
 
 static void
@@ -213,6 +226,7 @@ survey_passes(Sync *sync)
 		return watch_unstamped(sync);
 
 	top = find_top(sync);
+	allow_for_edit(sync->checkpoint, top.mark);
 	waited = move_floors(sync, top.mark);
 	if (sync->policy.settled_only)
 		top = settled_top(sync, top, waited);
