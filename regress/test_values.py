@@ -77,6 +77,10 @@ def test_types_that_the_target_lacks_become_plain_ones(db, pg_source):
 
 
 CONVERSIONS = [
+    ("text", "short_code", "abc", "abc", "abcd"),
+    ("numeric", "net_price", "1.23", "1.23", "1.239"),
+    ("text", "date", "2026-01-01", "2026-01-01", "2026-01-01 10:00"),
+    ("text", "real", "0.1", "0.1", "1.23456789012"),
     # source type, target type, a value that fits, what it becomes, one that does not fit
     ("int8", "float8", "9007199254740992", "9.007199254740992e+15", "9007199254740993"),
     ("int8", "int4", "5", "5", "2147483648"),
@@ -106,6 +110,8 @@ CONVERSIONS = [
 def test_values_are_converted_exactly_or_reported(db, pg_source):
     for database in db, pg_source:
         database.sql(OWN_TYPES)
+    db.sql("CREATE DOMAIN three AS varchar(3); CREATE DOMAIN short_code AS three; "
+           "CREATE DOMAIN cents AS numeric(5, 2); CREATE DOMAIN net_price AS cents")
     for number, (before, after, good, result, bad) in enumerate(CONVERSIONS):
         name = f"t{number}"
         pg_source.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, v {before});"
@@ -162,3 +168,29 @@ def test_a_latin1_database_takes_what_it_can_hold_and_names_the_rest(cluster, ot
     source.sql("INSERT INTO t VALUES (2, '日')")
     db.run_error("job", match="row with id = 2 cannot be loaded.*no equivalent")
     assert db.rows('SELECT id, "né" FROM copy') == [(1, "é")]
+
+
+IGNORING_CASE = ("CREATE EXTENSION IF NOT EXISTS citext; CREATE COLLATION IF NOT EXISTS caseless "
+                 "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+
+
+@pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
+def test_keys_that_only_the_target_takes_for_equal_are_never_merged(db, pg_target, lax):
+    db.sql("CREATE TABLE t (id text PRIMARY KEY, v int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
+    for target, link in (db, None), (pg_target, "target"):
+        target.sql(f"{IGNORING_CASE}; CREATE TABLE copy (id {lax} PRIMARY KEY, v int)")
+        for settings in dict(source_query="TABLE t"), dict(source_table="t", batch_size=1):
+            db.create_job("job", target=link, target_table="copy", **settings)
+            db.run_error("job", match="the row with id = '[aA]' .* collides")
+            db.call("drop_job", "job")
+
+
+@pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
+def test_a_key_that_is_spelt_anew_arrives(db, lax):
+    db.sql(f"{IGNORING_CASE}; CREATE TABLE t (id {lax} PRIMARY KEY); INSERT INTO t VALUES ('a'); "
+           "CREATE TABLE copy (LIKE t INCLUDING ALL)")
+    db.create_job("job", source_table="t", target_table="copy")
+    db.run("job")
+    db.sql("UPDATE t SET id = 'A'")
+    db.run("job")
+    assert db.column("SELECT id::text FROM copy") == ["A"]

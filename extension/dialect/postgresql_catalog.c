@@ -24,7 +24,8 @@ enum
 	COLUMN_GENERATED,
 	COLUMN_IDENTITY,
 	COLUMN_RESTAMPED,
-	COLUMN_PERMITTED
+	COLUMN_PERMITTED,
+	COLUMN_LAX
 };
 
 Statement *
@@ -99,20 +100,28 @@ postgresql_list_tables(const char *schema, const char *pattern)
 	"       '\\s*:?=') OR "                                                                        \
 	"     pg_catalog.strpos(pg_catalog.encode(g.tgargs, 'escape'), a.attname) > 0))"
 
+/* A domain may be built on another, and a cast to either would cut a value without a word. */
+#define BASE_TYPE                                                                                  \
+	"WITH RECURSIVE layer (oid, typmod, depth) AS (SELECT a.atttypid, a.atttypmod, 0 "             \
+	"  UNION ALL SELECT d.typbasetype, d.typtypmod, depth + 1 "                                    \
+	"    FROM layer JOIN pg_catalog.pg_type d ON d.oid = layer.oid AND d.typtype = 'd') "          \
+	"SELECT oid, typmod, typname FROM layer JOIN pg_catalog.pg_type USING (oid) "                  \
+	"ORDER BY depth DESC LIMIT 1"
+
 Statement *
 postgresql_describe_table(const Shape *table, Access access)
 {
 	bool writes = access == ACCESS_WRITE;
 
 	return statement_make(
-	    psprintf("SELECT a.attname, base.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod "
-	             "    ELSE a.atttypmod END, pg_catalog.format_type(base.oid, -1), "
+	    psprintf("SELECT a.attname, base.oid, base.typmod, pg_catalog.format_type(base.oid, -1), "
 	             "  pg_catalog.format_type(t.oid, a.atttypmod), pg_catalog.format_type(t.oid, -1), "
 	             "  a.atttypmod, NOT a.attnotnull, a.attgenerated <> '', a.attidentity = 'a', %s, "
-	             "  pg_catalog.has_column_privilege(a.attrelid, a.attnum, '%s') "
+	             "  pg_catalog.has_column_privilege(a.attrelid, a.attnum, '%s'), "
+	             "  base.typname = 'citext' OR EXISTS (SELECT FROM pg_catalog.pg_collation "
+	             "    WHERE oid = a.attcollation AND NOT collisdeterministic) "
 	             "FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid, "
-	             "  LATERAL (SELECT CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END) "
-	             "  AS base (oid) "
+	             "  LATERAL (" BASE_TYPE ") AS base "
 	             "WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum",
 	             writes && !table->is_plain ? RESTAMPED : "false", writes ? "INSERT" : "SELECT"),
 	    1, table->id);
@@ -136,7 +145,8 @@ postgresql_describe_result(const List *result_columns)
 	return statement_make(
 	    "SELECT name, type, typmod, pg_catalog.format_type(type, -1), "
 	    "  pg_catalog.format_type(type, typmod), pg_catalog.format_type(type, -1), typmod, "
-	    "  true, false, false, false, true "
+	    "  true, false, false, false, true, "
+	    "  (SELECT typname = 'citext' FROM pg_catalog.pg_type WHERE oid = type) "
 	    "FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), "
 	    "  pg_catalog.unnest($2::pg_catalog.oid[]), pg_catalog.unnest($3::pg_catalog.int4[])) "
 	    "  AS result (name, type, typmod)",
@@ -196,6 +206,7 @@ postgresql_table_columns(const Table *description)
 		column->identity = table_bool(description, row, COLUMN_IDENTITY);
 		column->restamped = table_bool(description, row, COLUMN_RESTAMPED);
 		column->permitted = table_bool(description, row, COLUMN_PERMITTED);
+		column->is_lax = table_bool(description, row, COLUMN_LAX);
 		column->mark = mark_type(column->wire, column->typmod);
 		if (base == INT2OID || base == INT4OID)
 			column->bind_type = "bigint";

@@ -205,10 +205,19 @@ differs(const Write *write, const Column *column)
 	return psprintf("pg_catalog.record_image_ne(ROW(t.%s), ROW(%s))", name, value);
 }
 
+static void
+pair_columns(Column *from, Column *to, bool same_dialect pg_attribute_unused())
+{
+	to->source_is_lax = from->is_lax || (from->collation && strstr(from->collation, "_CI_"));
+}
+
+/* A key that matches may still be spelt anew. */
 static bool
 can_change(const Write *write, const Column *column)
 {
-	return !column->identity && !list_member_ptr(write->match, column);
+	return !column->identity &&
+	       (!list_member_ptr(write->match, column) ||
+	        (column->is_lax && column->source_is_lax && !write->table->is_distributed));
 }
 
 static char *
@@ -274,26 +283,62 @@ unless_held(const Write *write)
 	                match_condition(write));
 }
 
+/* Finds keys that the source tells apart and the target does not. */
 static List *
-write_steps(const Write *write)
+check_collisions(const Write *write)
 {
-	List *steps = write->method == WRITE_UPSERT ? update_changed(write) : NIL;
+	static const Refusal collision = {
+	    ERRCODE_UNIQUE_VIOLATION,
+	    "the key collides with another, as the target ignores their letter case or accents",
+	    "Make the target's key plain text, or spell each key one way in source_query."};
+	List *steps = NIL;
 
+	for (int i = 0; write->method == WRITE_UPSERT && i < list_length(write->match); i++)
+	{
+		const Column *column = list_nth(write->match, i);
+		WriteStep *step;
+
+		if (!column->is_lax || column->source_is_lax)
+			continue;
+		step = write_step(EFFECT_NONE,
+		                  psprintf("SELECT %d FROM %s AS t, %s WHERE %s AND %s LIMIT 1",
+		                           column_index(write->columns, column), write->table->sql_name,
+		                           write->batch, match_condition(write), differs(write, column)));
+		step->refusal = &collision;
+		steps = lappend(steps, step);
+	}
+	return steps;
+}
+
+static WriteStep *
+insert_new(const Write *write)
+{
 	/* Citus would otherwise use COPY, and drop the SQLSTATE by which a bad row is known. */
 	const char *returning = write->table->is_distributed ? " RETURNING 1" : "";
 
-	return lappend(steps,
-	               write_step(EFFECT_INSERTS,
-	                          psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
-	                                   "SELECT %s%s FROM %s%s%s",
-	                                   write->table->sql_name, name_list(write->columns),
-	                                   versioning(write).column, value_list(write, write->columns),
-	                                   versioning(write).value, batch_rows(write),
-	                                   unless_held(write), returning)));
+	return write_step(EFFECT_INSERTS,
+	                  psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
+	                           "SELECT %s%s FROM %s%s%s",
+	                           write->table->sql_name, name_list(write->columns),
+	                           versioning(write).column, value_list(write, write->columns),
+	                           versioning(write).value, batch_rows(write), unless_held(write),
+	                           returning));
+}
+
+/* The first check finds a key that the table held, and the second two keys of one batch. */
+static List *
+write_steps(const Write *write)
+{
+	List *steps = check_collisions(write);
+
+	if (write->method == WRITE_UPSERT)
+		steps = list_concat(steps, update_changed(write));
+	return list_concat(lappend(steps, insert_new(write)), check_collisions(write));
 }
 
 const WriteDialect postgresql_write_dialect = {
     .column_name = column_name,
+    .pair_columns = pair_columns,
     .choose_types = choose_types,
     .create_table = create_table,
     .column_type = column_type,

@@ -1,6 +1,6 @@
 /*
  * PostgreSQL's own casts round and cut without a word. So each value is cast there and back, and
- * must come back equal. Text is the exception: it is parsed or printed, which loses nothing.
+ * must come back equal. Text is the exception: it is only parsed or printed.
  */
 #include "postgres.h"
 
@@ -22,7 +22,8 @@
 struct Cast
 {
 	ExprContext *context;
-	ExprState *there; /* each NULL where it is not needed */
+	ExprState *parse; /* each NULL where it is not needed */
+	ExprState *there;
 	ExprState *back;
 	ExprState *narrow;
 	FmgrInfo *equal_before;
@@ -111,13 +112,27 @@ equality(Oid type)
 	return OidIsValid(entry->eq_opr_finfo.fn_oid) ? &entry->eq_opr_finfo : NULL;
 }
 
+/* These types' input drops a time of day or digits, so text is read as a type that keeps them. */
+static Cast *
+prepare_careful_parse(const Column *from, const Column *to)
+{
+	Column wide = {.wire = to->wire == DATEOID ? TIMESTAMPOID : NUMERICOID, .typmod = -1};
+	Cast *cast = cast_prepare(&wide, to);
+
+	cast->parse = build(from->wire, wide.wire, -1);
+	return cast;
+}
+
 Cast *
 cast_prepare(const Column *from, const Column *to)
 {
-	Cast *cast = palloc0(sizeof(Cast));
+	Cast *cast;
 	bool from_text = type_is_string(from->wire);
 	bool to_text = type_is_string(to->wire);
 
+	if (from_text && (to->wire == DATEOID || to->wire == FLOAT4OID))
+		return prepare_careful_parse(from, to);
+	cast = palloc0(sizeof(Cast));
 	cast->context = CreateStandaloneExprContext();
 	cast->to = to;
 	if (from->wire != to->wire && !(from_text && to_text))
@@ -167,8 +182,11 @@ require_equal(const Cast *cast, FmgrInfo *equal, Datum a, Datum b)
 Datum
 cast_apply(Cast *cast, Datum value)
 {
-	Datum result = cast->there ? evaluate(cast, cast->there, value) : value;
+	Datum result;
 
+	if (cast->parse)
+		value = evaluate(cast, cast->parse, value);
+	result = cast->there ? evaluate(cast, cast->there, value) : value;
 	if (cast->back)
 		require_equal(cast, cast->equal_before, value, evaluate(cast, cast->back, result));
 	if (cast->narrow)

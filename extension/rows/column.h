@@ -27,6 +27,11 @@ typedef struct Column
 	bool verbatim; /* its fields are in the server's own text form, and are not converted */
 	char *source_collation; /* by which the source compares its text; NULL if byte by byte */
 
+	/* On PostgreSQL: texts that differ may be equal, in citext or by a nondeterministic collation.
+	 */
+	bool is_lax;
+	bool source_is_lax; /* set by the plan */
+
 	bool loses_digit; /* it counts in 100 ns, and its fields in microseconds */
 	bool nullable;
 	bool generated; /* cannot be written */
