@@ -354,7 +354,8 @@ def test_create_jobs_says_what_it_chose_and_skipped(request, db, kind):
     source = open_end(request, kind, "source")
     quoted = "[T Odd]" if kind == "sqlserver" else '"t odd"'
     source.sql(f"""
-        CREATE TABLE t_a (id int PRIMARY KEY, created_at {source.stamp}, LastModified {source.stamp});
+        CREATE TABLE t_a (id int PRIMARY KEY, created_at {source.stamp},
+                          LastModified {source.stamp});
         CREATE TABLE {quoted} (x int NOT NULL, y int NOT NULL, UNIQUE (x, y));
         CREATE TABLE t_heap (x int); CREATE TABLE t_taken (id int PRIMARY KEY);
         CREATE TABLE other (id int PRIMARY KEY); INSERT INTO {quoted} VALUES (1, 2)""")
