@@ -50,6 +50,17 @@ def test_retry_never_overwrites_a_newer_version(pair):
     assert pair.amounts()[1] == 11
 
 
+def test_rejects_can_be_retried_after_a_dump_and_restore(db, cluster, pair):
+    pair.create_copy()
+    pair.change(1, -1)
+    pair.create_job(on_bad_row="reject")
+    pair.run()
+    pair.change(1, 11)
+    restored = cluster.create_database(tidemark=False)
+    restored.psql(cluster.run_program("pg_dump", db.name))
+    assert restored.row("SELECT * FROM tidemark.retry_rejects('job')") == (1, 0, 0)
+
+
 def test_retry_of_an_append_doubles_no_row_and_keeps_an_only_copy(pair):
     pair.target.sql("CREATE TABLE copy (id int, amount int CHECK (amount > 0), "
                     "updated_at timestamp)")
