@@ -17,9 +17,19 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: f
 def stored_rows(db):
     tables = db.column("SELECT format('tidemark.%I', tablename) FROM pg_tables "
                        "WHERE schemaname = 'tidemark' AND tablename <> 'housekeeping'")
-    tables += ["(SELECT srvname, srvoptions, srvacl FROM pg_foreign_server)",
-               "(SELECT srvname, umoptions FROM pg_user_mappings)"]
+    tables += ["(SELECT srvname, unnest(srvoptions), srvacl FROM pg_foreign_server)",
+               "(SELECT srvname, unnest(umoptions) FROM pg_user_mappings)"]
     return {table: sorted(db.column(f"SELECT t::text FROM {table} t")) for table in tables}
+
+
+def drop_unknown_column_options(old, new):
+    """PostgreSQL 15.20 gives every column the option pg_attver, with or without tidemark.
+
+    pg_upgrade fails on it if the newer major version's build does not have it yet.
+    """
+    marked = "attoptions::text LIKE '{pg_attver=%'"
+    if not new.value(f"SELECT count(*) FROM pg_attribute WHERE {marked}"):
+        old.sql(f"UPDATE pg_attribute SET attoptions = NULL WHERE {marked}")
 
 
 def test_the_first_release_is_stored():
@@ -49,15 +59,20 @@ def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
     db, remote = scene.create_databases(old, other_cluster)
     scene.play(db, remote)
     before = stored_rows(db)
-    old.stop()
 
     with Installation.temporary(config=NEWER_POSTGRESQL) as newer, Cluster(newer) as new:
         checksums = new.admin.value("SHOW data_checksums")
+        drop_unknown_column_options(db, new.admin)
+        old.stop()
         new.stop()
         if checksums == "on" and old.installation.major < 18:
             old.run_program("pg_checksums", "--enable", "--no-sync", old.data)
-        new.run_program("pg_upgrade", "--no-sync", "-b", old.installation.bindir,
-                        "-B", newer.bindir, "-d", old.data, "-D", new.data)
+        try:
+            new.run_program("pg_upgrade", "--no-sync", "-b", old.installation.bindir,
+                            "-B", newer.bindir, "-d", old.data, "-D", new.data)
+        finally:
+            for log in new.data.rglob("pg_upgrade_dump_*.log"):
+                print(log.read_text()[-2000:])
         db = new.start().connect(db.name)
         assert stored_rows(db) == before
         scene.carry_on(db, remote, new_remote=False)
