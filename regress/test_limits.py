@@ -52,7 +52,7 @@ def test_a_setting_past_its_limit_is_refused(db, setting, value, cause):
 
 def test_the_longest_query_runs_in_little_memory(db):
     query = "SELECT * FROM copy_in WHERE id > :watermark AND note IS DISTINCT FROM '{}'"
-    cap_memory(db, 48)
+    cap_memory(db, 30)
     local_job(db, source_table=None, source_query=query.format("x" * (MEGABYTE - len(query))))
     db.run("copy")
     assert loaded(db) == [1, 2, 3]

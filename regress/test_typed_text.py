@@ -118,7 +118,7 @@ def test_a_placeholder_in_an_array_is_told_from_a_slice(db, condition):
 def test_a_query_saved_by_management_studio_runs(db, ms_source):
     ms_source.sql("CREATE TABLE t (id int PRIMARY KEY, go int); INSERT INTO t VALUES (1, 7)")
     db.create_job("t", source="source", target_table="t", key=["id"],
-                  source_query=BOM + "SELECT [id],\r\n  go\r\nFROM [dbo].[t]\r\nGO\r\n\r\n")
+                  source_query=BOM + "SELECT [id],\r\n  go\r\nFROM [dbo].[t];\r\nGO\r\n\r\n")
     db.run("t")
     assert db.rows("TABLE t") == [(1, 7)]
 
