@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 from typing import Any, Iterator
+from uuid import UUID
 
 from support import Cluster
 from support.mssql import REAL_SERVER, WRITER, MsDatabase, TdsServer, real_server
@@ -128,8 +129,8 @@ def _insert_one_by_one(target: MsDatabase, rows: list[tuple[Any, ...]]) -> None:
     target.sql("COMMIT")
 
 
-def _comparable(rows: list[tuple[Any, ...]]) -> list[str]:
-    return [", ".join(map(str, row)) for row in rows]
+def _comparable(rows: list[tuple[Any, ...]]) -> list[list[Any]]:
+    return [[str(value) if isinstance(value, UUID) else value for value in row] for row in rows]
 
 
 def write(stage: Stage) -> Result:
