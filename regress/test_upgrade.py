@@ -79,6 +79,23 @@ def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
         assert not new.new_crashes()
 
 
+def test_a_parallel_restore_keeps_every_row_and_drop_job_leaves_none(cluster, other_cluster,
+                                                                     server_files):
+    db, remote = scene.create_databases(cluster, other_cluster)
+    scene.play(db, remote)
+    restored = cluster.create_database(tidemark=False)
+    cluster.run_program("pg_dump", "-Fc", "-f", server_files / "dump", db.name)
+    cluster.run_program("pg_restore", "-j8", "-d", restored.name, server_files / "dump")
+    assert stored_rows(restored) == stored_rows(db)
+
+    # The restore loads tables in any order, so a foreign key would fail it only now and then.
+    assert db.column("SELECT conname FROM pg_constraint WHERE contype = 'f'") == []
+    for name in db.column("SELECT name FROM tidemark.sync_job"):
+        db.call("drop_job", name)
+    assert [table for table, rows in stored_rows(db).items()
+            if rows and table.startswith("tidemark.")] == []
+
+
 def test_every_function_table_and_view_has_a_comment(db):
     members = db.rows("""
         SELECT pg_describe_object(classid, objid, 0), description FROM pg_depend

@@ -91,7 +91,7 @@ COMMENT ON COLUMN tidemark.queue_item.file IS 'The file that it was exported to'
 COMMENT ON COLUMN tidemark.queue_item.reported IS 'Whether an alert has covered this dead item';
 
 CREATE TABLE tidemark.queue_state (
-    job_name text PRIMARY KEY REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text PRIMARY KEY,
     polled_at timestamptz,
     off_hours boolean NOT NULL DEFAULT false,
     claim_transaction text,

@@ -2,7 +2,7 @@
 -- Upkeep
 
 CREATE TABLE tidemark.rejected_row (
-    job_name text NOT NULL REFERENCES tidemark.sync_job ON DELETE CASCADE,
+    job_name text NOT NULL,
     key text NOT NULL,
     payload jsonb NOT NULL,
     error text NOT NULL,
