@@ -208,6 +208,13 @@ def test_a_reply_is_garbled(db, pg_source, proxy):
         assert running.exception()
 
 
+def test_a_server_that_answers_nonsense_fails_the_run_and_nothing_else(db, pg_source):
+    Job(db, pg_source, "upsert").write()
+    pg_source.sql("CREATE OR REPLACE FUNCTION pg_catalog.format_type(oid, int) RETURNS text "
+                  "LANGUAGE sql AS 'SELECT NULL::text'")
+    db.run_error("job", match="answer to one of tidemark's own queries is incomplete")
+
+
 @pytest.mark.parametrize("immediate", [False, True])
 def test_the_source_restarts(db, make_cluster, immediate):
     source = make_cluster().create_database(tidemark=False)

@@ -392,3 +392,23 @@ def test_a_checkpoint_that_is_set_back_appends_only_what_is_missing(db, orders):
     db.call("set_checkpoint", "job", "2025-12-31")
     assert db.run("job")["rows_read"] == 3
     assert ids(db) == [1, 2, 3]
+
+
+def test_a_policy_that_would_drop_a_change_fails_the_run(db, pg_source):
+    owner = db.cluster.create_role()
+    pg_source.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 1)")
+    db.sql(f"""
+        CREATE TABLE copy (id int PRIMARY KEY, v int);
+        ALTER TABLE copy ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY see ON copy FOR SELECT USING (true);
+        CREATE POLICY add ON copy FOR INSERT WITH CHECK (true);
+        CREATE POLICY change ON copy FOR UPDATE USING (id = 1);
+        GRANT ALL ON copy TO {owner};
+        GRANT USAGE ON SCHEMA tidemark TO {owner};
+        GRANT USAGE ON FOREIGN SERVER source TO {owner}""")
+    db.create_job("job", source="source", source_table="t", target_table="copy", owner=owner)
+    db.run("job")
+    pg_source.sql("UPDATE t SET v = 2 WHERE id = 1")
+    assert db.run("job")["rows_updated"] == 1
+    pg_source.sql("UPDATE t SET v = 2")
+    db.run_error("job", match="see a changed row, but not update it")

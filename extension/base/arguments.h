@@ -20,6 +20,13 @@ required_text(FunctionCallInfo fcinfo, int position, const char *name)
 	return TextDatumGetCString(required_argument(fcinfo, position, name));
 }
 
+static inline void
+refuse_setting(const char *message, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+	        errhint("%s", hint));
+}
+
 /* NULL reads as false. */
 static inline bool
 optional_flag(FunctionCallInfo fcinfo, int position)

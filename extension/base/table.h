@@ -11,12 +11,11 @@ typedef struct Table
 	int64 affected; /* rows that the statement changed */
 } Table;
 
-static inline char *
-table_text(const Table *table, int row, int column)
-{
-	Assert(row < table->nrows && column < table->ncolumns);
-	return table->cells[row * table->ncolumns + column];
-}
+/* A remote server may answer anything, so a cell that is not there raises. */
+extern char *table_text(const Table *table, int row, int column);
+
+/* The same, for a cell that cannot be NULL. */
+extern char *table_value(const Table *table, int row, int column);
 
 /* NULL reads as 0. */
 static inline int64

@@ -29,7 +29,8 @@ enum
 	FOUND_ROWS,
 	FOUND_HAS_HORIZONS,
 	FOUND_IS_PLAIN,
-	FOUND_IS_DISTRIBUTED
+	FOUND_IS_DISTRIBUTED,
+	FOUND_HAS_POLICIES
 };
 
 /* A row for each column of each index, the primary key first. */
@@ -99,18 +100,19 @@ typedef enum WriteEffect
 } WriteEffect;
 
 /* Why a row cannot be written, where the server would not say so itself. */
-typedef struct Refusal
+typedef struct WriteRefusal
 {
 	int code;
 	const char *message;
 	const char *hint;
-} Refusal;
+} WriteRefusal;
 
 typedef struct WriteStep
 {
 	WriteEffect effect;
 	char *sql;
-	const Refusal *refusal; /* raised if sql returns a row: the place of a column in the Write */
+	const WriteRefusal
+	    *refusal; /* raised if sql returns a row: the place of a column in the Write */
 } WriteStep;
 
 /* A table to create. Its columns are the source's, with the names that they are to have. */

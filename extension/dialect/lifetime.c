@@ -39,6 +39,27 @@ lifetime_versioning(const Dialect *dialect, const Write *write)
 	                    psprintf(", %s", now_as(write, write->began))};
 }
 
+/* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
+List *
+lifetime_update(const Dialect *dialect, const Write *write)
+{
+	const WriteDialect *sql = dialect->write;
+	List *assignments = NIL;
+
+	for (int i = 0; i < list_length(write->columns); i++)
+	{
+		Column *column = list_nth(write->columns, i);
+
+		if (sql->changed(write, list_make1(column)))
+			assignments = lappend(assignments, psprintf("%s = %s", dialect->quote(column->name),
+			                                            sql->value(write, column)));
+	}
+	if (!assignments)
+		return NIL;
+	return list_make1(write_step(EFFECT_UPDATES, sql->update(write, names_join(assignments),
+	                                                         sql->changed(write, write->columns))));
+}
+
 static WriteStep *
 set_ended(const Dialect *dialect, const Write *write, WriteEffect effect, const char *value,
           const char *condition)

@@ -1,4 +1,4 @@
-/* Rows that end: deleted, flagged, or followed by a newer version. The same for every dialect. */
+/* Rows that change or end: updated, deleted, flagged, or followed by a newer version. */
 #ifndef TIDEMARK_LIFETIME_H
 #define TIDEMARK_LIFETIME_H
 
@@ -6,6 +6,9 @@
 
 /* All steps of a write, the dialect's own among them. */
 extern List *lifetime_steps(const Dialect *dialect, const Write *write);
+
+/* The step of an upsert that updates the rows that have changed; NIL if none can. */
+extern List *lifetime_update(const Dialect *dialect, const Write *write);
 
 /* What a history adds to the statements of an upsert. Each is empty for any other write. */
 typedef struct Versioning

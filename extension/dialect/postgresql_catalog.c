@@ -56,7 +56,7 @@ postgresql_find_table(const TableName *name)
 	    "    pg_catalog.has_table_privilege(c.oid, 'SELECT'), "
 	    "  c.relkind = 'r' AND NOT (c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR "
 	    "    c.relhassubclass), "
-	    "  citus.has_it "
+	    "  citus.has_it, c.relrowsecurity AND pg_catalog.row_security_active(c.oid) "
 	    "FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, "
 	    /* Citus gives each of its tables this trigger, and its own catalog may not exist. */
 	    "  LATERAL (SELECT c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger t "
@@ -190,10 +190,10 @@ postgresql_table_columns(const Table *description)
 		Column *column = palloc0(sizeof(Column));
 		Oid base = (Oid) table_int(description, row, COLUMN_BASE_OID);
 
-		column->name = table_text(description, row, COLUMN_NAME);
-		column->type = table_text(description, row, COLUMN_TYPE);
-		column->bare_type = table_text(description, row, COLUMN_BARE_TYPE);
-		column->bind_type = table_text(description, row, COLUMN_BASE_TYPE);
+		column->name = table_value(description, row, COLUMN_NAME);
+		column->type = table_value(description, row, COLUMN_TYPE);
+		column->bare_type = table_value(description, row, COLUMN_BARE_TYPE);
+		column->bind_type = table_value(description, row, COLUMN_BASE_TYPE);
 		column->as_text = !type_is_portable(base);
 		column->wire = column->as_text ? TEXTOID : base;
 		column->typmod =

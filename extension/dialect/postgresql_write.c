@@ -57,7 +57,7 @@ new_name(NamePart part)
 static char *
 column_type(const NewTable *table pg_attribute_unused(), const Table *types, int index)
 {
-	return table_text(types, index, 0);
+	return table_value(types, index, 0);
 }
 
 static List *
@@ -73,7 +73,7 @@ create_table(const NewTable *table, const Table *types)
 	{
 		const Column *column = list_nth(table->columns, i);
 
-		items = lappend(items, psprintf("%s %s", quote(column->name), table_text(types, i, 0)));
+		items = lappend(items, psprintf("%s %s", quote(column->name), table_value(types, i, 0)));
 		nullable_key |= column->nullable && list_member_ptr(table->key, column);
 	}
 	if (table->key)
@@ -248,26 +248,6 @@ remove_matches(const Write *write)
 	                match_condition(write));
 }
 
-/* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
-static List *
-update_changed(const Write *write)
-{
-	List *assignments = NIL;
-
-	for (int i = 0; i < list_length(write->columns); i++)
-	{
-		const Column *column = list_nth(write->columns, i);
-
-		if (can_change(write, column))
-			assignments = lappend(
-			    assignments, psprintf("%s = %s", quote(column->name), batch_value(write, column)));
-	}
-	if (!assignments)
-		return NIL;
-	return list_make1(write_step(
-	    EFFECT_UPDATES, update(write, names_join(assignments), changed(write, write->columns))));
-}
-
 static char *
 unless_held(const Write *write)
 {
@@ -287,7 +267,7 @@ unless_held(const Write *write)
 static List *
 check_collisions(const Write *write)
 {
-	static const Refusal collision = {
+	static const WriteRefusal collision = {
 	    ERRCODE_UNIQUE_VIOLATION,
 	    "the key collides with another, as the target ignores their letter case or accents",
 	    "Make the target's key plain text, or spell each key one way in source_query."};
@@ -310,6 +290,29 @@ check_collisions(const Write *write)
 	return steps;
 }
 
+/* An UPDATE passes over a row that a policy hides from it. So does a row lock, which shows them. */
+static List *
+check_policies(const Write *write)
+{
+	static const WriteRefusal hidden = {
+	    ERRCODE_INSUFFICIENT_PRIVILEGE,
+	    "a row security policy on the target lets the job see a changed row, but not update it",
+	    "Give the role that writes a policy for UPDATE."};
+	char *differing = changed(write, write->columns);
+	WriteStep *step;
+
+	if (write->method != WRITE_UPSERT || !write->table->has_policies || !differing)
+		return NIL;
+	step = write_step(
+	    EFFECT_NONE,
+	    psprintf("SELECT -1 WHERE (SELECT pg_catalog.count(*) %1$s) > "
+	             "(SELECT pg_catalog.count(*) FROM (SELECT %1$s FOR NO KEY UPDATE OF t) AS locked)",
+	             psprintf("FROM %s AS t, %s WHERE %s AND (%s)", write->table->sql_name,
+	                      write->batch, match_condition(write), differing)));
+	step->refusal = &hidden;
+	return list_make1(step);
+}
+
 static WriteStep *
 insert_new(const Write *write)
 {
@@ -329,10 +332,10 @@ insert_new(const Write *write)
 static List *
 write_steps(const Write *write)
 {
-	List *steps = check_collisions(write);
+	List *steps = list_concat(check_policies(write), check_collisions(write));
 
 	if (write->method == WRITE_UPSERT)
-		steps = list_concat(steps, update_changed(write));
+		steps = list_concat(steps, lifetime_update(&postgresql_dialect, write));
 	return list_concat(lappend(steps, insert_new(write)), check_collisions(write));
 }
 

@@ -21,8 +21,8 @@ choose_table(const Table *found, const TableName *name)
 
 	for (int row = 0; row < found->nrows; row++)
 	{
-		int score = closeness(name->schema, table_text(found, row, FOUND_SCHEMA)) +
-		            closeness(name->table, table_text(found, row, FOUND_NAME));
+		int score = closeness(name->schema, table_value(found, row, FOUND_SCHEMA)) +
+		            closeness(name->table, table_value(found, row, FOUND_NAME));
 
 		if (score == best_score)
 			rival = row;
@@ -34,9 +34,9 @@ choose_table(const Table *found, const TableName *name)
 		    ERROR,
 		    (errcode(ERRCODE_AMBIGUOUS_ALIAS), errmsg("table name %s is ambiguous", name->typed),
 		     errdetail("It could be \"%s\".\"%s\" or \"%s\".\"%s\".",
-		               table_text(found, best, FOUND_SCHEMA), table_text(found, best, FOUND_NAME),
-		               table_text(found, rival, FOUND_SCHEMA),
-		               table_text(found, rival, FOUND_NAME)),
+		               table_value(found, best, FOUND_SCHEMA), table_value(found, best, FOUND_NAME),
+		               table_value(found, rival, FOUND_SCHEMA),
+		               table_value(found, rival, FOUND_NAME)),
 		     errhint("Give the schema too, and put each part in double quotes.")));
 	return best;
 }
@@ -55,12 +55,12 @@ read_indexes(Shape *shape, const Table *rows)
 {
 	for (int row = 0; row < rows->nrows;)
 	{
-		const char *id = table_text(rows, row, INDEX_ID);
+		const char *id = table_value(rows, row, INDEX_ID);
 		TableIndex *index = palloc0(sizeof(TableIndex));
 		bool whole = true;
 
 		index->unique = table_bool(rows, row, INDEX_UNIQUE);
-		for (; row < rows->nrows && strcmp(table_text(rows, row, INDEX_ID), id) == 0; row++)
+		for (; row < rows->nrows && strcmp(table_value(rows, row, INDEX_ID), id) == 0; row++)
 		{
 			const char *name = table_text(rows, row, INDEX_COLUMN);
 			Column *column = name ? column_find(shape->columns, name) : NULL;
@@ -88,15 +88,16 @@ shape_find(Session *session, const TableName *name)
 	if (row < 0)
 		return NULL;
 	shape = palloc0(sizeof(Shape));
-	shape->id = table_text(found, row, FOUND_ID);
+	shape->id = table_value(found, row, FOUND_ID);
 	shape->database = table_bool(found, row, FOUND_ELSEWHERE) ? name->database.text : NULL;
-	shape->schema = table_text(found, row, FOUND_SCHEMA);
-	shape->name = table_text(found, row, FOUND_NAME);
+	shape->schema = table_value(found, row, FOUND_SCHEMA);
+	shape->name = table_value(found, row, FOUND_NAME);
 	shape->is_table = table_bool(found, row, FOUND_IS_TABLE);
 	shape->rows = table_int(found, row, FOUND_ROWS);
 	shape->has_horizons = table_bool(found, row, FOUND_HAS_HORIZONS);
 	shape->is_plain = table_bool(found, row, FOUND_IS_PLAIN);
 	shape->is_distributed = table_bool(found, row, FOUND_IS_DISTRIBUTED);
+	shape->has_policies = table_bool(found, row, FOUND_HAS_POLICIES);
 	shape->label = psprintf("%s.%s", shape->schema, shape->name);
 	shape->sql_name = dialect_qualify(dialect, shape->database, shape->schema, shape->name);
 	return shape;

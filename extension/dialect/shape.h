@@ -28,6 +28,7 @@ typedef struct Shape
 	bool has_horizons; /* its rows show which transaction wrote them */
 	bool is_plain;     /* an INSERT does nothing but store the row */
 	bool is_distributed;
+	bool has_policies; /* row security applies to the session */
 } Shape;
 
 typedef enum Access

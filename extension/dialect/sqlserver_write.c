@@ -233,25 +233,6 @@ remove_matches(const Write *write)
 	                strict_match(write));
 }
 
-static List *
-update_changed(const Write *write)
-{
-	List *assignments = NIL;
-
-	for (int i = 0; i < list_length(write->columns); i++)
-	{
-		const Column *column = list_nth(write->columns, i);
-
-		if (can_change(write, column))
-			assignments = lappend(
-			    assignments, psprintf("%s = %s", quote(column->name), batch_value(write, column)));
-	}
-	if (!assignments)
-		return NIL;
-	return list_make1(write_step(
-	    EFFECT_UPDATES, update(write, names_join(assignments), changed(write, write->columns))));
-}
-
 static bool
 has_identity(const List *columns)
 {
@@ -285,7 +266,7 @@ insert_new(const Write *write)
 }
 
 static List *
-add_check(List *steps, const Refusal *refusal, const char *column, const char *rows)
+add_check(List *steps, const WriteRefusal *refusal, const char *column, const char *rows)
 {
 	WriteStep *step;
 
@@ -306,11 +287,11 @@ misfit(const Write *write, const Column *column)
 static List *
 write_steps(const Write *write)
 {
-	static const Refusal unfit = {
+	static const WriteRefusal unfit = {
 	    ERRCODE_UNTRANSLATABLE_CHARACTER,
 	    "the text has a character that the column's code page lacks, or takes too many bytes",
 	    "Widen the target's column, or make it nvarchar."};
-	static const Refusal collision = {
+	static const WriteRefusal collision = {
 	    ERRCODE_UNIQUE_VIOLATION,
 	    "the key collides with another, as the target ignores their letter case, accents or padding",
 	    "Give the target's key a binary collation, or tell the keys apart in source_query."};
@@ -319,7 +300,8 @@ write_steps(const Write *write)
 
 	if (write->method != WRITE_UPSERT)
 		return lappend(steps, insert_new(write));
-	steps = lappend(list_concat(steps, update_changed(write)), insert_new(write));
+	steps =
+	    lappend(list_concat(steps, lifetime_update(&sqlserver_dialect, write)), insert_new(write));
 
 	/* Asked last, this finds two keys of one batch as well as a key that the table held. */
 	return add_check(steps, &collision, first_column_where(write, write->match, told_apart),

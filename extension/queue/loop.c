@@ -9,7 +9,7 @@
 #include "queue/crew.h"
 #include "queue/export.h"
 #include "queue/hours.h"
-#include "queue/ledger.h"
+#include "queue/notes.h"
 #include "queue/outage.h"
 #include "queue/queue.h"
 #include "worker/duty.h"
@@ -79,7 +79,7 @@ keep_books(Leader *leader, bool at_end)
 		outage_note_answer(leader->queue, tally.answered_at);
 	if (at_end || has_passed(leader->dead_reported_at, DEAD_ALERT_INTERVAL_MS))
 	{
-		int64 dead = ledger_report_dead(run);
+		int64 dead = notes_report_dead(run);
 
 		run->counts.rejected += dead;
 		leader->dead_reported_at = dead > 0 ? GetCurrentTimestamp() : leader->dead_reported_at;
@@ -126,7 +126,7 @@ gives_way(Leader *leader)
 	bool is_stuck = view.posted == 0 && view.busy > 0 && view.tally.done == leader->done_at_claim;
 
 	leader->done_at_claim = view.tally.done;
-	return xact_mode() == XACT_WORKER && !is_stuck && ledger_next_run_is_overdue(leader->run);
+	return xact_mode() == XACT_WORKER && !is_stuck && notes_next_run_is_overdue(leader->run);
 }
 
 static void
@@ -152,7 +152,7 @@ open_and_claim(void *argument)
 	else if (gives_way(leader))
 		return;
 	leader->claim = claim_next(leader->claimer, leader->claim_limit);
-	ledger_note_poll(leader->run->job);
+	notes_add_poll(leader->run->job);
 	xact_commit();
 }
 
@@ -320,7 +320,7 @@ lead(Leader *leader)
 			fail_for_outage(leader);
 	}
 	outage_rule_out(queue);
-	ledger_prune(queue->job);
+	notes_prune(queue->job);
 	keep_books(leader, true);
 	MemoryContextSwitchTo(leader->memory);
 }
@@ -348,7 +348,7 @@ queue_execute(Run *run)
 	bool off_hours = !run->force && !hours_are_active(run->job);
 
 	check_can_roll_back(leader.queue);
-	ledger_open(run->job, off_hours);
+	notes_open(run->job, off_hours);
 	xact_commit();
 	run->quiet = off_hours;
 	if (off_hours)

@@ -12,7 +12,7 @@
 #include "base/lock.h"
 #include "catalog/catalog.h"
 #include "run/background.h"
-#include "run/progress.h"
+#include "run/meter.h"
 #include "run/record.h"
 #include "worker/dispatcher.h"
 #include "worker/worker.h"
@@ -44,7 +44,7 @@ tidemark_start(PG_FUNCTION_ARGS)
 
 /* Returns NULL while the run has not ended. */
 static const char *
-poll_run(int64 run_id, const char *job_name, Progress *progress)
+poll_run(int64 run_id, const char *job_name, Meter *meter)
 {
 	Table *run = catalog_query_latest(
 	    "SELECT status, finished_at IS NOT NULL, rows_read, coalesce(rows_expected, -1) "
@@ -60,8 +60,8 @@ poll_run(int64 run_id, const char *job_name, Progress *progress)
 		return table_text(run, 0, 0);
 
 	if (strcmp(table_text(run, 0, 0), "queued") == 0)
-		*progress = progress_begin();
-	(void) progress_report(progress, job_name, table_int(run, 0, 2), table_int(run, 0, 3));
+		*meter = meter_begin();
+	(void) meter_report(meter, job_name, table_int(run, 0, 2), table_int(run, 0, 3));
 	return NULL;
 }
 
@@ -72,10 +72,10 @@ await(int64 run_id, const char *job_name, bool between_commits)
 	MemoryContext scratch =
 	    AllocSetContextCreate(CurrentMemoryContext, "tidemark wait", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	Progress progress = progress_begin();
+	Meter meter = meter_begin();
 	const char *status;
 
-	for (int64 polls = 1; !(status = poll_run(run_id, job_name, &progress)); polls++)
+	for (int64 polls = 1; !(status = poll_run(run_id, job_name, &meter)); polls++)
 	{
 		/* After a restart, nobody else may know that the run is waiting, or has died. */
 		if (polls % POLLS_PER_WAKE == 0)

@@ -14,7 +14,7 @@
 #include "run/envelope.h"
 #include "run/fault.h"
 #include "run/kind.h"
-#include "run/progress.h"
+#include "run/meter.h"
 #include "session/session.h"
 #include "worker/dispatcher.h"
 
@@ -33,7 +33,7 @@ typedef struct Envelope
 	const char *locked_checkpoint; /* if it is ours to release */
 	bool holds_job;
 	bool left_running; /* whether its committed record says running */
-	Progress progress;
+	Meter meter;
 	ErrorData *error;
 	List *warnings; /* kept here as well, since a rollback takes them from the record */
 } Envelope;
@@ -57,7 +57,7 @@ run_report_progress(Run *run)
 	Envelope *envelope = (Envelope *) run;
 
 	/* The status view reads this from pg_stat_activity, as the record is not yet committed. */
-	if (progress_report(&envelope->progress, run->job->name, run->counts.read, run->rows_expected))
+	if (meter_report(&envelope->meter, run->job->name, run->counts.read, run->rows_expected))
 		pgstat_report_activity(STATE_RUNNING,
 		                       psprintf("%s /* read " INT64_FORMAT " of " INT64_FORMAT " */",
 		                                debug_query_string ? debug_query_string : "",
@@ -263,7 +263,7 @@ execute_and_record(void *argument)
 	envelope->left_running = xact_mode() != XACT_CALLER;
 
 	job_use_settings(run->job);
-	envelope->progress = progress_begin();
+	envelope->meter = meter_begin();
 	fault_start_timer(run->job);
 	error = execute_with_retries(envelope);
 	fault_stop_timer(run->job, error);

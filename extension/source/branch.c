@@ -20,7 +20,7 @@ key_further_on(const Source *source, List *after, int64 rows)
 	appendStringInfo(&statement->sql, " OFFSET " INT64_FORMAT " ROWS FETCH NEXT 1 ROWS ONLY",
 	                 rows - 1);
 	row = session_fetch(source->session, statement);
-	for (int i = 0; row->nrows > 0 && i < row->ncolumns; i++)
+	for (int i = 0; row->nrows > 0 && i < list_length(key); i++)
 		values = lappend(values, table_text(row, 0, i));
 	return values;
 }

@@ -72,7 +72,7 @@ extreme(Source *source, const Range *range, bool highest)
 
 	if (row->nrows == 0)
 		return (Position){0};
-	for (int i = 0; i < row->ncolumns; i++)
+	for (int i = 0; i < list_length(columns); i++)
 		values = lappend(values, table_text(row, 0, i));
 	return source_position(source, values);
 }

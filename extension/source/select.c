@@ -39,6 +39,17 @@ select_fields(const Source *source, const List *columns)
 	return names_join(fields);
 }
 
+/* A checkpoint on a remote target can be edited by hand. */
+static const char *
+stored_value(const List *values, int index)
+{
+	if (index >= list_length(values))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		        errmsg("the checkpoint's position has too few values"),
+		        errhint("Call tidemark.set_checkpoint or tidemark.reset_checkpoint."));
+	return list_nth(values, index);
+}
+
 static void
 bind_mark(const Builder *builder, Mark mark)
 {
@@ -75,7 +86,7 @@ write_placeholder(Statement *statement, int placeholder, const void *argument)
 		source->dialect->bind(statement, source->watermark, source->watermark->mark.highest);
 	else
 		source->dialect->bind(statement, list_nth(source->ties, placeholder - 1),
-		                      from.ties ? list_nth(from.ties, placeholder - 1) : NULL);
+		                      from.ties ? stored_value(from.ties, placeholder - 1) : NULL);
 }
 
 static void
@@ -124,7 +135,7 @@ compare_columns(Builder *builder, const List *columns, const List *values, bool 
 	for (int i = 0; i < count; i++)
 	{
 		const Column *column = list_nth(columns, i);
-		const char *value = list_nth(values, i);
+		const char *value = stored_value(values, i);
 
 		add(builder, "(");
 		sorts_beyond(builder, column, value, above);

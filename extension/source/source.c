@@ -3,16 +3,10 @@
 
 #include "nodes/value.h"
 
+#include "base/arguments.h"
 #include "source/select.h"
 #include "source/stamp.h"
 #include "text/plain_query.h"
-
-static void
-refuse(const char *message, const char *hint)
-{
-	ereport(ERROR,
-	        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint)));
-}
 
 static void
 parse_queries(Source *source, const Job *job, ServerKind syntax)
@@ -38,20 +32,21 @@ source_validate(const Job *job)
 	parse_queries(&source, job,
 	              connection ? connection_kind(connection, job->owner) : SERVER_POSTGRESQL);
 	if (!table == !source.query)
-		refuse("a job needs either source_table or source_query", "Set one of them.");
+		refuse_setting("a job needs either source_table or source_query", "Set one of them.");
 	if (table)
 		(void) table_name_parse(table, "source_table");
 	if (source.query && source.query->limited && has_watermark)
-		refuse("source_query cannot have a TOP, LIMIT, OFFSET or FETCH of its own, since the "
-		       "checkpoint would pass the rows that it leaves out",
-		       "Remove it. batch_size sets the number of rows in a commit.");
+		refuse_setting(
+		    "source_query cannot have a TOP, LIMIT, OFFSET or FETCH of its own, since the "
+		    "checkpoint would pass the rows that it leaves out",
+		    "Remove it. batch_size sets the number of rows in a commit.");
 	if (!has_watermark && ((source.query && source.query->has_placeholders) ||
 	                       (source.filter && source.filter->has_placeholders)))
-		refuse("the source has a placeholder, but the job has no watermark",
-		       "Set watermark to the column that the placeholder is compared with.");
+		refuse_setting("the source has a placeholder, but the job has no watermark",
+		               "Set watermark to the column that the placeholder is compared with.");
 	if (source.upper_query && source.upper_query->has_placeholders)
-		refuse("upper_bound_query cannot have a placeholder",
-		       "Write a query for one value, such as SELECT max(updated_at) FROM orders.");
+		refuse_setting("upper_bound_query cannot have a placeholder",
+		               "Write a query for one value, such as SELECT max(updated_at) FROM orders.");
 	stamp_validate(job_text(job, "initial_watermark"), "initial_watermark");
 	stamp_validate_zone(job_text(job, "watermark_timezone"));
 }
@@ -137,12 +132,12 @@ source_read_facts(Source *source)
 	                     : facts->now;
 	if (source->time_zone)
 		facts->utc_offset = stamp_zone_offset(source->time_zone, facts->now);
-	facts->database = table_text(row, 0, FACT_DATABASE);
+	facts->database = table_value(row, 0, FACT_DATABASE);
 	facts->fork = table_text(row, 0, FACT_FORK);
 	facts->counter = table_int(row, 0, FACT_COUNTER);
 	facts->can_list = table_bool(row, 0, FACT_CAN_LIST);
 
-	isolation = table_text(row, 0, FACT_ISOLATION);
+	isolation = table_value(row, 0, FACT_ISOLATION);
 	if (strcmp(isolation, "allows snapshot") == 0 && !source->shape->database)
 		session_command(source->session, source->dialect->use_snapshot);
 	else
@@ -205,9 +200,9 @@ find_origins(Source *source)
 		const char *doubt = table_text(rows, row, ORIGIN_DOUBT);
 
 		add_origin(source, table_text(rows, row, ORIGIN_SCHEMA),
-		           table_text(rows, row, ORIGIN_NAME));
+		           table_value(rows, row, ORIGIN_NAME));
 		if (doubt)
-			source->doubt = doubt_about(doubt, table_text(rows, row, ORIGIN_NAME));
+			source->doubt = doubt_about(doubt, table_value(rows, row, ORIGIN_NAME));
 		if (doubt && strcmp(doubt, "foreign") == 0)
 			source->stamped = NULL;
 	}

@@ -6,12 +6,6 @@
 #include "sync/fit.h"
 #include "text/array.h"
 
-static bool
-same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 /* Of the words alone, so that layout and comments can change freely. */
 static uint64
 hash_words(uint64 hash, const UserQuery *query)
@@ -56,7 +50,7 @@ share_an_origin(const SourceFit *a, const SourceFit *b)
 {
 	for (int i = 0; i < list_length(a->origins); i++)
 		for (int j = 0; j < list_length(b->origins); j++)
-			if (same_text(list_nth(a->origins, i), list_nth(b->origins, j)))
+			if (text_equal(list_nth(a->origins, i), list_nth(b->origins, j)))
 				return true;
 	return !a->origins && !b->origins;
 }
@@ -71,7 +65,7 @@ or_else(const char *text, const char *fallback)
 static char *
 misfit(const SourceFit *was, const SourceFit *now)
 {
-	if (!same_text(was->watermark, now->watermark))
+	if (!text_equal(was->watermark, now->watermark))
 		return psprintf("Its watermark was \"%s\", and is now \"%s\".",
 		                or_else(was->watermark, "none"), or_else(now->watermark, "none"));
 	if (was->kind != now->kind)
@@ -79,11 +73,11 @@ misfit(const SourceFit *was, const SourceFit *now)
 	if (!texts_equal(was->ties, now->ties))
 		return psprintf("Its tie-breakers were (%s), and are now (%s).", names_join(was->ties),
 		                names_join(now->ties));
-	if (!same_text(was->connection, now->connection))
+	if (!text_equal(was->connection, now->connection))
 		return psprintf("Its source was \"%s\", and is now \"%s\".",
 		                or_else(was->connection, "this database"),
 		                or_else(now->connection, "this database"));
-	if (was->table && now->table ? !same_text(was->table, now->table) : !share_an_origin(was, now))
+	if (was->table && now->table ? !text_equal(was->table, now->table) : !share_an_origin(was, now))
 		return psprintf("It was reading %s, and the job now reads %s.",
 		                or_else(was->table, names_join(was->origins)),
 		                or_else(now->table, names_join(now->origins)));
@@ -109,7 +103,7 @@ forget_horizons(Progress *progress)
 static void
 check_history(Sync *sync, const SourceFit *was, const SourceFit *now)
 {
-	bool replaced = !same_text(was->database, now->database);
+	bool replaced = !text_equal(was->database, now->database);
 	bool went_back = now->counter != 0 && now->counter < was->counter;
 
 	if (replaced)
@@ -127,7 +121,7 @@ check_history(Sync *sync, const SourceFit *was, const SourceFit *now)
 		                   "already passed."),
 		         errhint("%s If no row was lost, as after an upgrade, run once with force => true.",
 		                 restart_hint(sync))));
-	if (!replaced && !went_back && was->fork && now->fork && !same_text(was->fork, now->fork))
+	if (!replaced && !went_back && was->fork && now->fork && !text_equal(was->fork, now->fork))
 		sync_note(sync, SEVERITY_WARNING,
 		          psprintf("source \"%s\" was restored or failed over since the last run",
 		                   now->connection),
@@ -184,9 +178,9 @@ check_target(Sync *sync)
 		    psprintf("%s is empty, but the checkpoint has passed rows that were loaded into it",
 		             target->shape->label),
 		    restart_hint(sync));
-	else if (!same_text(was->connection, job_text(sync->job, "target")) ||
-	         !same_text(was->schema, target->shape->schema) ||
-	         !same_text(was->table, target->shape->name))
+	else if (!text_equal(was->connection, job_text(sync->job, "target")) ||
+	         !text_equal(was->schema, target->shape->schema) ||
+	         !text_equal(was->table, target->shape->name))
 		sync_note(sync, SEVERITY_WARNING,
 		          psprintf("the rows below the checkpoint were loaded into %s.%s, not %s",
 		                   was->schema, was->table, target->shape->label),

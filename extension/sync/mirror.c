@@ -7,21 +7,16 @@
 
 #include "sync/mirror.h"
 #include "target/remote.h"
-
-static bool
-same_text(const char *a, const char *b)
-{
-	return a && b && strcmp(a, b) == 0;
-}
+#include "text/array.h"
 
 static bool
 is_about_this_target(const Sync *sync, const Checkpoint *checkpoint)
 {
 	const Shape *table = sync->target->shape;
 
-	return table && same_text(checkpoint->target.connection, job_text(sync->job, "target")) &&
-	       same_text(checkpoint->target.schema, table->schema) &&
-	       same_text(checkpoint->target.table, table->name);
+	return table && text_equal(checkpoint->target.connection, job_text(sync->job, "target")) &&
+	       text_equal(checkpoint->target.schema, table->schema) &&
+	       text_equal(checkpoint->target.table, table->name);
 }
 
 static bool
@@ -29,7 +24,7 @@ ours_is_later(const Sync *sync, const Checkpoint *ours, const Checkpoint *theirs
 {
 	/* set_checkpoint and reset_checkpoint leave just their mark, which all later states carry. */
 	if (ours->edit && !ours->source.database)
-		return !same_text(ours->edit, theirs->edit);
+		return !text_equal(ours->edit, theirs->edit);
 
 	/* The job has run with checkpoint_in => 'local' since. */
 	return !ours->is_mirror && is_about_this_target(sync, ours) &&

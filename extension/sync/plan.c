@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "base/arguments.h"
 #include "dialect/stage.h"
 #include "sync/plan_lifetime.h"
 
@@ -17,13 +18,6 @@ typedef struct Planner
 	SyncPlan *plan;
 } Planner;
 
-static void
-refuse(const char *message, const char *hint)
-{
-	ereport(ERROR,
-	        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint)));
-}
-
 static List *
 read_mappings(const Job *job)
 {
@@ -36,7 +30,7 @@ read_mappings(const Job *job)
 	if (!json)
 		return NIL;
 	if (!JB_ROOT_IS_OBJECT(json))
-		refuse("mappings is not a JSON object", form);
+		refuse_setting("mappings is not a JSON object", form);
 	members = JsonbIteratorInit(&json->root);
 	(void) JsonbIteratorNext(&members, &from, true);
 	while (JsonbIteratorNext(&members, &from, true) == WJB_KEY)
@@ -46,7 +40,8 @@ read_mappings(const Job *job)
 		mapping->from = pnstrdup(from.val.string.val, from.val.string.len);
 		if (JsonbIteratorNext(&members, &to, true) != WJB_VALUE || to.type != jbvString ||
 		    to.val.string.len == 0)
-			refuse(psprintf("mappings gives no column name for \"%s\"", mapping->from), form);
+			refuse_setting(psprintf("mappings gives no column name for \"%s\"", mapping->from),
+			               form);
 		mapping->to = pnstrdup(to.val.string.val, to.val.string.len);
 		mappings = lappend(mappings, mapping);
 	}
@@ -65,13 +60,13 @@ plan_validate(const Job *job)
 	plan_validate_lifetime(job);
 	for (size_t i = 0; i < lengthof(need_watermark); i++)
 		if (job_text(job, need_watermark[i]) && !job_text(job, "watermark"))
-			refuse(psprintf("%s needs a watermark", need_watermark[i]),
-			       "Set watermark too, or leave both unset for a full load.");
+			refuse_setting(psprintf("%s needs a watermark", need_watermark[i]),
+			               "Set watermark too, or leave both unset for a full load.");
 	if (initial_ties && !job_text(job, "initial_watermark"))
-		refuse("initial_tie_breakers needs initial_watermark", "Set both, or neither.");
+		refuse_setting("initial_tie_breakers needs initial_watermark", "Set both, or neither.");
 	if (initial_ties && ties && list_length(initial_ties) != list_length(ties))
-		refuse("initial_tie_breakers and tie_breakers differ in length",
-		       "Give one value for each tie-breaker.");
+		refuse_setting("initial_tie_breakers and tie_breakers differ in length",
+		               "Give one value for each tie-breaker.");
 }
 
 Column *
@@ -251,15 +246,16 @@ choose_key(Planner *planner)
 		plan->key = counterparts(source->shape->key, source->columns, plan->writes);
 
 	if (list_difference_ptr(plan->key, plan->writes))
-		refuse(psprintf("key column \"%s\" gets no value from the source",
-		                ((Column *) linitial(list_difference_ptr(plan->key, plan->writes)))->name),
-		       "Map a source column to it, or choose another key.");
+		refuse_setting(
+		    psprintf("key column \"%s\" gets no value from the source",
+		             ((Column *) linitial(list_difference_ptr(plan->key, plan->writes)))->name),
+		    "Map a source column to it, or choose another key.");
 	if (!plan->key && !plan->appends && !plan->replaces)
-		refuse(psprintf("%s %s needs a key, and neither the target nor the source has "
-		                "one among the columns that are loaded",
-		                plan->began ? "a history in" : "an upsert into",
-		                planner->target->name->typed),
-		       "Set key to the target columns that identify a row, or use mode append.");
+		refuse_setting(psprintf("%s %s needs a key, and neither the target nor the source has "
+		                        "one among the columns that are loaded",
+		                        plan->began ? "a history in" : "an upsert into",
+		                        planner->target->name->typed),
+		               "Set key to the target columns that identify a row, or use mode append.");
 	plan->identity = counterparts(plan->key, plan->writes, source->columns);
 	plan->key_is_unique = plan->key && shape_is_unique(source->shape, plan->identity);
 	for (int i = 0; i < list_length(plan->identity); i++)
@@ -280,9 +276,9 @@ choose_ties(Planner *planner)
 	else
 		source->ties = source->shape->key ? source->shape->key : planner->plan->identity;
 	if (needed > list_length(source->ties))
-		refuse(psprintf("the source uses :etlLastTie%d, but the job has %d tie-breakers", needed,
-		                list_length(source->ties)),
-		       "Name each of them in tie_breakers.");
+		refuse_setting(psprintf("the source uses :etlLastTie%d, but the job has %d tie-breakers",
+		                        needed, list_length(source->ties)),
+		               "Name each of them in tie_breakers.");
 }
 
 /* Whether an append can tell, from the target alone, that it has loaded a row. */

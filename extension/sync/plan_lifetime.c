@@ -2,14 +2,8 @@
 
 #include "catalog/pg_type.h"
 
+#include "base/arguments.h"
 #include "sync/plan_lifetime.h"
-
-static void
-refuse(const char *message, const char *hint)
-{
-	ereport(ERROR,
-	        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint)));
-}
 
 void
 plan_validate_lifetime(const Job *job)
@@ -17,14 +11,14 @@ plan_validate_lifetime(const Job *job)
 	bool replaces = job_is(job, "mode", "replace");
 
 	if (replaces && job_text(job, "watermark"))
-		refuse("mode replace loads all rows, and cannot have a watermark",
-		       "Unset watermark, or use mode upsert with on_delete.");
+		refuse_setting("mode replace loads all rows, and cannot have a watermark",
+		               "Unset watermark, or use mode upsert with on_delete.");
 	if (job_is(job, "on_delete", "ignore"))
 		return;
 	if (job_is(job, "mode", "append") || (replaces && job_is(job, "on_delete", "flag")))
-		refuse(psprintf("on_delete cannot be \"%s\" in mode %s", job_text(job, "on_delete"),
-		                job_text(job, "mode")),
-		       "Use mode upsert or history.");
+		refuse_setting(psprintf("on_delete cannot be \"%s\" in mode %s", job_text(job, "on_delete"),
+		                        job_text(job, "mode")),
+		               "Use mode upsert or history.");
 }
 
 static Column *
@@ -33,12 +27,13 @@ own_column(SyncPlan *plan, const Target *target, const char *name, const char *u
 	Column *column = target->shape ? column_find(target->shape->columns, name) : NULL;
 
 	if (column_find(plan->writes, name) || column_find(plan->lacking, name))
-		refuse(psprintf("%s sets column \"%s\" itself, but the source has one too", user, name),
-		       "Give the source's column another name in mappings, or leave it out.");
+		refuse_setting(
+		    psprintf("%s sets column \"%s\" itself, but the source has one too", user, name),
+		    "Give the source's column another name in mappings, or leave it out.");
 	if (column && !mark_is_time(&column->mark))
-		refuse(psprintf("%s puts a time into column \"%s\" of %s, but its type is %s", user, name,
-		                target->shape->label, column->type),
-		       "Make it a timestamp.");
+		refuse_setting(psprintf("%s puts a time into column \"%s\" of %s, but its type is %s", user,
+		                        name, target->shape->label, column->type),
+		               "Make it a timestamp.");
 	if (column)
 		return column;
 	column = palloc(sizeof(Column));
@@ -64,9 +59,9 @@ plan_choose_lifetime(SyncPlan *plan, const Job *job, const Target *target)
 	else if (job_is(job, "on_delete", "flag"))
 		plan->ended = own_column(plan, target, "deleted_at", "on_delete");
 	if (plan->ended && !plan->ended->nullable)
-		refuse(psprintf("column \"%s\" of %s cannot be NULL, as it is in a current row",
-		                plan->ended->name, target->shape->label),
-		       "Let it take NULL.");
+		refuse_setting(psprintf("column \"%s\" of %s cannot be NULL, as it is in a current row",
+		                        plan->ended->name, target->shape->label),
+		               "Let it take NULL.");
 }
 
 void
@@ -76,14 +71,15 @@ plan_choose_versions(SyncPlan *plan, const Source *source, const Target *target)
 	Column *watermark = plan_destination(plan, source, source->watermark);
 
 	if (table && shape_is_unique(table, plan->key))
-		refuse(psprintf("%s can hold only one version of a row, as (%s) is unique there",
-		                table->label, names_join(column_names(plan->key))),
-		       "Add valid_from to that key, or name a table that the job can create.");
+		refuse_setting(psprintf("%s can hold only one version of a row, as (%s) is unique there",
+		                        table->label, names_join(column_names(plan->key))),
+		               "Add valid_from to that key, or name a table that the job can create.");
 	if (source->watermark && !watermark && !plan->key_is_unique)
-		refuse(psprintf("mode history must load the watermark \"%s\", to tell an older row from a "
-		                "newer one",
-		                source->watermark->name),
-		       "Add it to the target and to mappings.");
+		refuse_setting(
+		    psprintf("mode history must load the watermark \"%s\", to tell an older row from a "
+		             "newer one",
+		             source->watermark->name),
+		    "Add it to the target and to mappings.");
 	if (!watermark)
 		return;
 	plan->position =

@@ -26,7 +26,7 @@ remote_checkpoint_table_exists(Target *target)
 	Table *found = session_fetch(target->session, target->dialect->find_table(&name));
 
 	for (int row = 0; row < found->nrows; row++)
-		if (strcmp(table_text(found, row, FOUND_SCHEMA), shape->schema) == 0)
+		if (strcmp(table_value(found, row, FOUND_SCHEMA), shape->schema) == 0)
 			return true;
 	return false;
 }

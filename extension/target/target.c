@@ -127,7 +127,7 @@ target_is_empty(Target *target)
 char *
 target_database(Target *target)
 {
-	return table_text(target_fetch(target, target->dialect->facts(false)), 0, FACT_DATABASE);
+	return table_value(target_fetch(target, target->dialect->facts(false)), 0, FACT_DATABASE);
 }
 
 Table *
@@ -158,7 +158,7 @@ target_commit(Target *target, const CheckpointRow *row)
 }
 
 static void
-refuse(const Write *write, const Refusal *refusal, int64 place)
+refuse(const Write *write, const WriteRefusal *refusal, int64 place)
 {
 	const Column *column = place >= 0 && place < list_length(write->columns)
 	                           ? list_nth(write->columns, (int) place)

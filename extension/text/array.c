@@ -47,6 +47,12 @@ texts_from_literal(const char *literal)
 }
 
 bool
+text_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool
 texts_equal(const List *a, const List *b)
 {
 	return strcmp(texts_to_literal(a), texts_to_literal(b)) == 0;

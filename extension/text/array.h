@@ -9,6 +9,8 @@ extern char *texts_to_literal(const List *texts);
 /* NULL gives NIL. */
 extern List *texts_from_literal(const char *literal);
 
+/* NULL equals NULL. */
+extern bool text_equal(const char *a, const char *b);
 extern bool texts_equal(const List *a, const List *b);
 
 #endif

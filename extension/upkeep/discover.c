@@ -311,7 +311,7 @@ discover(Discovery *discovery)
 	for (int row = 0; row < tables->nrows; row++)
 	{
 		Proposal *proposal =
-		    propose(discovery, table_text(tables, row, 0), table_text(tables, row, 1));
+		    propose(discovery, table_value(tables, row, 0), table_value(tables, row, 1));
 
 		if (!proposal->skipped)
 			discovery->job_names = lappend(discovery->job_names, makeString(proposal->job_name));

@@ -53,7 +53,7 @@ class Killer:
     def choose(self) -> Callable[[int], None]:
         if self.crashes and self.random.random() < 0.02:
             return self.crash_server
-        ways = [self.end_backend, self.end_backend, self.cancel]
+        ways: list[Callable[[int], None]] = [self.end_backend, self.end_backend, self.cancel]
         ways += [self.kill_connector, self.end_remote_session] if self.remotes else []
         return self.random.choice(ways)
 

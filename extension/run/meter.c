@@ -4,7 +4,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "run/progress.h"
+#include "run/meter.h"
 
 #define REPORT_INTERVAL_MS 1500
 
@@ -34,23 +34,23 @@ describe(int64 rows, int64 rows_expected, TimestampTz started)
 	                describe_duration((rows_expected - rows) / rate));
 }
 
-Progress
-progress_begin(void)
+Meter
+meter_begin(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	return (Progress){now, now};
+	return (Meter){now, now};
 }
 
 bool
-progress_report(Progress *progress, const char *job_name, int64 rows, int64 rows_expected)
+meter_report(Meter *meter, const char *job_name, int64 rows, int64 rows_expected)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (rows == 0 || !TimestampDifferenceExceeds(progress->reported, now, REPORT_INTERVAL_MS))
+	if (rows == 0 || !TimestampDifferenceExceeds(meter->reported, now, REPORT_INTERVAL_MS))
 		return false;
-	progress->reported = now;
-	ereport(NOTICE, errmsg("%s: %s", job_name, describe(rows, rows_expected, progress->started)));
+	meter->reported = now;
+	ereport(NOTICE, errmsg("%s: %s", job_name, describe(rows, rows_expected, meter->started)));
 	return true;
 }
 

@@ -4,10 +4,10 @@
 #include "base/config.h"
 #include "catalog/catalog.h"
 #include "queue/item.h"
-#include "queue/ledger.h"
+#include "queue/notes.h"
 
 void
-ledger_open(const Job *job, bool off_hours)
+notes_open(const Job *job, bool off_hours)
 {
 	catalog_query("INSERT INTO tidemark.queue_state AS s (job_name, off_hours) "
 	              "VALUES ($1, $2::boolean) ON CONFLICT (job_name) "
@@ -16,7 +16,7 @@ ledger_open(const Job *job, bool off_hours)
 }
 
 void
-ledger_note_poll(const Job *job)
+notes_add_poll(const Job *job)
 {
 	catalog_query(
 	    "UPDATE tidemark.queue_state SET polled_at = clock_timestamp() WHERE job_name = $1", 1,
@@ -24,7 +24,7 @@ ledger_note_poll(const Job *job)
 }
 
 int64
-ledger_report_dead(Run *run)
+notes_report_dead(Run *run)
 {
 	const Job *job = run->job;
 	Table *first = item_query(
@@ -46,7 +46,7 @@ ledger_report_dead(Run *run)
 }
 
 bool
-ledger_next_run_is_overdue(const Run *run)
+notes_next_run_is_overdue(const Run *run)
 {
 	return catalog_query(
 	           "SELECT FROM tidemark.sync_run this, tidemark.sync_run next "
@@ -57,7 +57,7 @@ ledger_next_run_is_overdue(const Run *run)
 }
 
 void
-ledger_prune(const Job *job)
+notes_prune(const Job *job)
 {
 	const char *seconds = int_text(config_keep_history_s);
 

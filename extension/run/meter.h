@@ -1,0 +1,18 @@
+/* How far a long run has come, in words. */
+#ifndef TIDEMARK_METER_H
+#define TIDEMARK_METER_H
+
+#include "datatype/timestamp.h"
+
+typedef struct Meter
+{
+	TimestampTz started;
+	TimestampTz reported;
+} Meter;
+
+extern Meter meter_begin(void);
+
+/* Raises a NOTICE and returns true if one is due. rows_expected is -1 if unknown. */
+extern bool meter_report(Meter *meter, const char *job_name, int64 rows, int64 rows_expected);
+
+#endif
