@@ -39,3 +39,12 @@ def test_the_reference_names_every_setting_and_every_column_of_a_run(db):
         SELECT attname::text FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY (
             '{tidemark.sync_job, tidemark.sync_run, tidemark.status}'::regclass[])""")
     assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def test_the_manual_names_every_public_function(db):
+    pages = "".join((REPOSITORY / "docs" / page).read_text()
+                    for page in ("reference.md", "connections.md"))
+    names = db.column("""
+        SELECT proname::text FROM pg_proc WHERE pronamespace = 'tidemark'::regnamespace
+           AND obj_description(oid, 'pg_proc') NOT LIKE 'Internal%'""")
+    assert [name for name in names if f"{name}(" not in pages] == []

@@ -225,6 +225,10 @@ def test_polls_are_skipped_outside_active_hours(q):
     assert "outside active_hours" in status(q.db, "q")["detail"]
     q.db.run("q", force=True)
     assert q.pending() == []
+    q.source.sql("DROP TABLE order_queue")
+    q.db.error("CALL tidemark.run('q', force => true)", match="does not exist")
+    q.run()
+    assert status(q.db, "q")["health"] == "failing"
 
 
 def test_slack_gets_the_count_a_dead_row_and_a_failed_poll_but_no_quiet_poll(q, slack):

@@ -350,7 +350,7 @@ queue_execute(Run *run)
 	check_can_roll_back(leader.queue);
 	notes_open(run->job, off_hours);
 	xact_commit();
-	run->quiet = off_hours;
+	run->quiet = run->skipped = off_hours;
 	if (off_hours)
 		return;
 

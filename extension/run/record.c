@@ -175,8 +175,15 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 void
 record_end_quietly(const Run *run)
 {
-	update_state(run->job->name, "succeeded", false);
-	if (job_text(run->job, "notify"))
+	bool still_failing =
+	    run->skipped &&
+	    catalog_query("SELECT FROM tidemark.job_state WHERE job_name = $1 AND failures > 0", 1,
+	                  run->job->name)
+	            ->nrows > 0;
+
+	if (!still_failing)
+		update_state(run->job->name, "succeeded", false);
+	if (!still_failing && job_text(run->job, "notify"))
 		alert_run_ended(run->id);
 	catalog_query("DELETE FROM tidemark.sync_run WHERE id = $1::bigint", 1, int_text(run->id));
 }

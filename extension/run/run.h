@@ -25,6 +25,7 @@ typedef struct Run
 	RunCounts counts;    /* falls back to the committed counts after an error */
 	int64 rows_expected; /* an estimate of counts.read at the end; -1 if unknown */
 	bool quiet;          /* set by a poll that found nothing: its success leaves no record */
+	bool skipped;        /* a quiet one that did not poll, and so mends no failure */
 
 	/* The last commit that was sent to a remote target, which a retry may find there. */
 	int64 generation_in_doubt;

@@ -3,7 +3,7 @@
 CREATE FUNCTION tidemark.validate_connection(options text[], catalog oid) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'tidemark_validate_connection';
 COMMENT ON FUNCTION tidemark.validate_connection IS
-    'Checks the options of a connection''s foreign server or user mapping';
+    'Internal: checks the options of a connection''s foreign server or user mapping';
 
 -- USAGE on it lets a role reach the network from this server, so no role has it at first.
 CREATE FOREIGN DATA WRAPPER tidemark VALIDATOR tidemark.validate_connection;
