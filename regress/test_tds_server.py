@@ -281,7 +281,8 @@ def test_failed_statement_ends_the_transaction_only_under_xact_abort(ms):
 
 def test_application_lock_lasts_as_long_as_its_transaction(ms):
     take = """BEGIN TRAN DECLARE @granted int
-              EXEC @granted = sp_getapplock 'name', 'Exclusive', 'Transaction', 50 SELECT @granted"""
+              EXEC @granted = sp_getapplock 'name', 'Exclusive', 'Transaction', 50
+              SELECT @granted"""
     holder = ms.session()
     assert (holder.value(take), ms.value(take)) == (0, -1)
     holder.sql("COMMIT")
