@@ -66,7 +66,8 @@ WERROR ?= -Werror
 WARNINGS = -Wall -Wextra -Wmissing-prototypes -Wno-declaration-after-statement $(WERROR)
 OWN_CPPFLAGS = -I. -Iextension -Icommon -D_GNU_SOURCE -DTIDEMARK_VERSION='"$(TIDEMARK_VERSION)"' \
 	-isystem $(includedir_server) -idirafter scripts/fallback
-PLAIN_CPPFLAGS = $(OWN_CPPFLAGS) -isystem $(includedir)
+# Last, since a prefix such as conda's also holds an iconv.h that is not the C library's.
+PLAIN_CPPFLAGS = $(OWN_CPPFLAGS) -idirafter $(includedir)
 PLAIN_CFLAGS = -g -O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2
 PLAIN_LDFLAGS = -Wl,-z,relro -Wl,-z,now
 CONNECTOR_LIBS = -L$(libdir) $(rpath) -lpq -lsybdb -lcurl -lm
