@@ -1,5 +1,6 @@
 """Each limit of docs/limits.md is reached, or passed and refused, in capped memory."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -17,6 +18,9 @@ TOO_LARGE = "54000"
 
 def cap_memory(db, megabytes):
     """Lets the session's backend allocate only this much more."""
+    # The connector inherits the cap, and AddressSanitizer maps terabytes.
+    if os.environ.get("SANITIZE"):
+        return
     status = Path(f"/proc/{db.pid}/status").read_text()
     limit = int(re.search(r"VmData:\s+(\d+)", status)[1]) * 1024 + megabytes * MEGABYTE
     subprocess.run(as_server("prlimit", f"--pid={db.pid}", f"--data={limit}:"), check=True)

@@ -1,5 +1,7 @@
 """Large and partitioned targets. Work is counted, never timed."""
 
+import os
+
 import pytest
 
 from support import wait_until
@@ -71,6 +73,7 @@ def test_a_changed_row_moves_to_its_new_partition(db, pg_source):
         (1, "old"), (2, "new"), (3, "old")]
 
 
+@pytest.mark.skipif("SANITIZE" in os.environ, reason="AddressSanitizer keeps freed memory")
 @pytest.mark.parametrize("rows, note, batch_size", [
     (500_000, "repeat('x', 300)", None), (200, "repeat('x', 1000000)", 10_000)],
     ids=["narrow", "one megabyte each"])

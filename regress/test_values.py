@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.installation import has_icu
+
 OWN_TYPES = """
     CREATE TYPE mood AS ENUM ('sad', 'glad');
     CREATE DOMAIN price AS numeric(6,2) CHECK (VALUE >= 0);
@@ -172,8 +174,10 @@ def test_a_latin1_database_takes_what_it_can_hold_and_names_the_rest(cluster, ot
 
 IGNORING_CASE = ("CREATE EXTENSION IF NOT EXISTS citext; CREATE COLLATION IF NOT EXISTS caseless "
                  "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+needs_icu = pytest.mark.skipif(not has_icu(), reason="this PostgreSQL was built without ICU")
 
 
+@needs_icu
 @pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
 def test_keys_that_only_the_target_takes_for_equal_are_never_merged(db, pg_target, lax):
     db.sql("CREATE TABLE t (id text PRIMARY KEY, v int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
@@ -185,6 +189,7 @@ def test_keys_that_only_the_target_takes_for_equal_are_never_merged(db, pg_targe
             db.call("drop_job", "job")
 
 
+@needs_icu
 @pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
 def test_a_key_that_is_spelt_anew_arrives(db, lax):
     db.sql(f"{IGNORING_CASE}; CREATE TABLE t (id {lax} PRIMARY KEY); INSERT INTO t VALUES ('a'); "

@@ -24,6 +24,12 @@ def pg_config(option: str, program: str = PG_CONFIG) -> str:
     return subprocess.check_output([program, option], text=True).strip()
 
 
+def has_icu() -> bool:
+    """conda-forge builds PostgreSQL 16 without it."""
+    header = Path(pg_config("--includedir-server"), "pg_config.h")
+    return "#define USE_ICU 1" in header.read_text()
+
+
 def clean_environment() -> dict[str, str]:
     """Without PGHOST and its kin, which could lead a client to someone's real cluster."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
@@ -112,6 +118,14 @@ class Installation:
                 reports.append(path.read_text(errors="replace"))
                 path.unlink()
         return reports
+
+    def with_icu(self) -> "Installation":
+        """For clusters that need ICU but not tidemark: this, or else the machine's own server."""
+        if has_icu():
+            return self
+        other = Installation(self.root)
+        other.bindir = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
+        return other
 
     def has_extension(self, name: str) -> bool:
         return (self.sharedir / "extension" / f"{name}.control").exists()

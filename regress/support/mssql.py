@@ -355,7 +355,8 @@ def shared_mssql(installation: Installation) -> Iterator[MsServer]:
     if REAL_SERVER:
         yield real_server(REAL_SERVER)
         return
-    with Cluster(installation, log_min_messages="fatal", deadlock_timeout="200ms") as cluster:
+    backing = installation.with_icu()
+    with Cluster(backing, log_min_messages="fatal", deadlock_timeout="200ms") as cluster:
         server = TdsServer(cluster)
         yield server
         server.stop()
