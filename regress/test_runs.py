@@ -68,6 +68,22 @@ def test_ctrl_c_stops_a_run_and_records_it(db):
     assert caller.run("copy")["rows_read"] == 2
 
 
+def test_a_second_signal_does_not_cost_a_cancelled_run_its_record(db):
+    local_job(db)
+    gate = Gate(db, "copy_out")
+    caller, blocker = db.session(), db.session()
+    running = caller.background("CALL tidemark.run('copy')")
+    gate.wait_for()
+    blocker.sql("BEGIN; SELECT FROM tidemark.job_state FOR UPDATE")
+    caller.connection.cancel()
+    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", caller.pid) == [blocker.pid])
+    caller.connection.cancel()
+    blocker.sql("COMMIT")
+    assert running.exception().pgcode == "57014"
+    assert run_statuses(db) == ["cancelled"]
+    gate.open()
+
+
 def test_a_statement_timeout_is_a_failure_and_not_a_cancel(db):
     local_job(db)
     gate = Gate(db, "copy_out")

@@ -253,6 +253,7 @@ execute_and_record(void *argument)
 	Envelope *envelope = argument;
 	Run *run = &envelope->run;
 	ErrorData *error;
+	bool was_cancelled;
 	bool cancelled_late;
 
 	run->job = lock_job(envelope);
@@ -267,12 +268,22 @@ execute_and_record(void *argument)
 	fault_start_timer(run->job);
 	error = execute_with_retries(envelope);
 	fault_stop_timer(run->job, error);
+	was_cancelled = error && error->sqlerrcode == ERRCODE_QUERY_CANCELED;
 
 	/* A cancel that came after the work must not cost the run its record, so it waits for that. */
 	cancelled_late = QueryCancelPending && !error;
 	QueryCancelPending = false;
+
+	/* PostgreSQL signals a cancel twice, to the process and to its group, and one may be late. */
+	if (was_cancelled)
+		HOLD_CANCEL_INTERRUPTS();
 	record_outcome(run, error);
 	xact_commit();
+	if (was_cancelled)
+	{
+		QueryCancelPending = false;
+		RESUME_CANCEL_INTERRUPTS();
+	}
 	if (cancelled_late)
 		QueryCancelPending = InterruptPending = true;
 	envelope->left_running = false;
