@@ -61,3 +61,13 @@ statement_add(Statement *statement, const char *value)
 	statement->parameters = lappend(statement->parameters, value ? pstrdup(value) : NULL);
 	return list_length(statement->parameters);
 }
+
+char *
+dialect_value_list(const Dialect *dialect, const Write *write, const List *columns)
+{
+	List *values = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		values = lappend(values, dialect->write->value(write, list_nth(columns, i)));
+	return names_join(values);
+}

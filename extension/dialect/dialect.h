@@ -220,6 +220,9 @@ extern char *dialect_qualify(const Dialect *dialect, const char *database, const
 /* The columns' names, quoted and joined. */
 extern char *dialect_name_list(const Dialect *dialect, const List *columns);
 
+/* The batch's values for these columns. */
+extern char *dialect_value_list(const Dialect *dialect, const Write *write, const List *columns);
+
 extern WriteStep *write_step(WriteEffect effect, char *sql);
 
 /* Adds a parameter, and returns its number. */

@@ -126,19 +126,9 @@ batch_value(const Write *write, const Column *column)
 }
 
 static char *
-value_list(const Write *write, const List *columns)
-{
-	List *values = NIL;
-
-	for (int i = 0; i < list_length(columns); i++)
-		values = lappend(values, batch_value(write, list_nth(columns, i)));
-	return names_join(values);
-}
-
-static char *
 batch_rows(const Write *write)
 {
-	char *match = value_list(write, write->match);
+	char *match = dialect_value_list(&postgresql_dialect, write, write->match);
 
 	if (!write->may_match_twice)
 		return pstrdup(write->batch);
@@ -319,13 +309,13 @@ insert_new(const Write *write)
 	/* Citus would otherwise use COPY, and drop the SQLSTATE by which a bad row is known. */
 	const char *returning = write->table->is_distributed ? " RETURNING 1" : "";
 
-	return write_step(EFFECT_INSERTS,
-	                  psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
-	                           "SELECT %s%s FROM %s%s%s",
-	                           write->table->sql_name, name_list(write->columns),
-	                           versioning(write).column, value_list(write, write->columns),
-	                           versioning(write).value, batch_rows(write), unless_held(write),
-	                           returning));
+	return write_step(
+	    EFFECT_INSERTS,
+	    psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
+	             "SELECT %s%s FROM %s%s%s",
+	             write->table->sql_name, name_list(write->columns), versioning(write).column,
+	             dialect_value_list(&postgresql_dialect, write, write->columns),
+	             versioning(write).value, batch_rows(write), unless_held(write), returning));
 }
 
 /* The first check finds a key that the table held, and the second two keys of one batch. */

@@ -84,23 +84,13 @@ held_value(const Column *column)
 }
 
 static char *
-value_list(const Write *write, const List *columns)
-{
-	List *values = NIL;
-
-	for (int i = 0; i < list_length(columns); i++)
-		values = lappend(values, batch_value(write, list_nth(columns, i)));
-	return names_join(values);
-}
-
-static char *
 batch_rows(const Write *write)
 {
 	if (!write->may_match_twice)
 		return pstrdup(write->batch);
 	return psprintf("(SELECT * FROM (SELECT b.*, ROW_NUMBER() OVER (PARTITION BY %s "
 	                "ORDER BY b.n DESC) AS place FROM %s) AS b WHERE b.place = 1) AS b",
-	                value_list(write, write->match), write->batch);
+	                dialect_value_list(&sqlserver_dialect, write, write->match), write->batch);
 }
 
 static char *
@@ -249,7 +239,8 @@ insert_new(const Write *write)
 	char *sql =
 	    psprintf("INSERT INTO %s (%s%s) SELECT %s%s FROM %s", table,
 	             dialect_name_list(&sqlserver_dialect, write->columns), versioning(write).column,
-	             value_list(write, write->columns), versioning(write).value, batch_rows(write));
+	             dialect_value_list(&sqlserver_dialect, write, write->columns),
+	             versioning(write).value, batch_rows(write));
 
 	if (write->method != WRITE_INSERT)
 		sql =
