@@ -70,7 +70,7 @@ major=
 for purpose; do
 	case $purpose in
 	build)
-		install_missing gcc libc6-dev freetds-dev
+		install_missing make gcc libc6-dev freetds-dev
 		# The flavours of libcurl's headers conflict, and any of them will do.
 		command -v curl-config >/dev/null || install_missing libcurl4-openssl-dev
 		install_postgresql
