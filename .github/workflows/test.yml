@@ -27,7 +27,7 @@ jobs:
           --health-interval 5s
           --health-retries 30
     env:
-      TIDEMARK_TEST_MSSQL: sqlserver://sa:Throwaway-Passw0rd@127.0.0.1:1433
+      TIDEMARK_TEST_MSSQL: jdbc:sqlserver://127.0.0.1:1433;user=sa;password=Throwaway-Passw0rd
     steps:
       - uses: actions/checkout@v4
       - run: make test
