@@ -292,15 +292,14 @@ def test_no_row_is_lost_or_handled_twice_however_pollers_are_killed(q):
 
 def test_the_guide_works_as_written(db, mssql):
     source = mssql.create_database()
-    source.sql("""
-        CREATE TABLE dbo.order_queue (id int PRIMARY KEY, status varchar(9), amount money);
-        INSERT INTO dbo.order_queue VALUES (1, 'NEW', 9.5), (2, 'NEW', -1), (3, 'NEW', 3)""")
-    login = source.create_user(MAY_CLAIM)
+    login = source.create_user(())
+    source.sql(sql_blocks("docs/guide-queue.md", "tsql")[0].replace("TO etl", f"TO {login}"))
     folder = db.cluster.installation.new_folder()
     with Webhook() as web:
         script = "".join(sql_blocks("docs/guide-queue.md"))
         for shown, real in [
-            ("jdbc:sqlserver://sales.example.com:1433;databaseName=sales", source.url()),
+            ("sales.example.com:1433;databaseName=sales",
+             f"{mssql.host}:{mssql.port};databaseName={source.name}"),
             ("'etl'", f"'{login}'"), ("'secret'", f"'{db.password}'"),
             ("https://hooks.slack.com/services/T000/B000/XXXX", web.url),
             ("https://api.example.com/orders", web.url), ("/var/lib/exports", str(folder)),

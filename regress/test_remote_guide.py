@@ -8,6 +8,7 @@ from support import REPOSITORY, sql_blocks
 from support.webhook import Webhook
 
 PAGE = "docs/guide-reporting.md"
+SHOWN_PASSWORD = r"\w+-Secret-1"
 
 # Each watermark has 300 rows, so every chunk ends inside a group.
 FILL = """
@@ -26,19 +27,23 @@ def slack():
 
 
 def set_up_as_shown(db, mssql, slack):
-    tables = re.findall(r"```tsql\n(.*?)```", (REPOSITORY / PAGE).read_text(), re.DOTALL)
+    tables = sql_blocks(PAGE, "tsql")
     script = re.sub(r"https://[^']*", slack.url, sql_blocks(PAGE)[0])
     servers = []
     for name, login, definition in zip(("sales", "reports"), ("etl_reader", "etl_writer"), tables):
-        server = mssql.create_database()
-        server.login = server.create_user((), view_server_state=name == "sales")
+        server = mssql.create_database(snapshot=False)
         if mssql.is_babelfish:  # where the fixtures' logins are administrators
-            definition = re.sub("GRANT.*", "", definition)
-        server.sql(definition.replace(login, server.login))
+            server.login = server.create_user()
+            definition = re.sub("(GRANT|ALTER DATABASE|CREATE LOGIN|CREATE USER).*", "", definition)
+        else:
+            server.login = f"{server.name}_etl"
+            mssql.drop_later(server.login)
+        definition = re.sub(rf"\b{name}\b", server.name, definition.replace(login, server.login))
+        server.sql(re.sub(SHOWN_PASSWORD, db.password, definition))
         script = re.sub(f"jdbc:sqlserver://{name}[^']*", server.url(), script)
         script = script.replace(login, server.login)
         servers.append(server)
-    db.psql(re.sub(r"\w+-password", db.password, script))
+    db.psql(re.sub(SHOWN_PASSWORD, db.password, script))
     servers[0].sql(FILL)
     return servers
 
@@ -51,7 +56,8 @@ def test_failure_in_the_third_chunk_skips_and_doubles_no_row(cron_cluster, mssql
     assert reports.column("SELECT id FROM dbo.orders_reporting ORDER BY id") == list(range(1, 2001))
 
     reports.sql("ALTER TABLE dbo.orders_reporting DROP CONSTRAINT unlucky")
-    db.psql(sql_blocks(PAGE)[1])
+    checked = db.psql(sql_blocks(PAGE)[1])
+    assert "warning" not in checked or mssql.is_babelfish
     assert db.run("reporting")["rows_read"] == 0
     assert reports.rows(ROWS.format("orders_reporting")) == sales.rows(ROWS.format("orders"))
 

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from .installation import REPOSITORY
 
-SQL_BLOCK = re.compile(r"^ *```sql *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
-
-def sql_blocks(page: str | Path) -> list[str]:
+def sql_blocks(page: str | Path, language: str = "sql") -> list[str]:
     """The ```sql blocks of a page, in order. A relative path starts at the repository."""
-    blocks = SQL_BLOCK.findall((REPOSITORY / page).read_text())
+    blocks = re.findall(rf"^ *```{language} *\n(.*?)^ *```", (REPOSITORY / page).read_text(),
+                        re.MULTILINE | re.DOTALL)
     if not blocks:
-        raise ValueError(f"{page} has no ```sql block")
+        raise ValueError(f"{page} has no ```{language} block")
     return [textwrap.dedent(block) for block in blocks]
