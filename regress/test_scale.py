@@ -8,9 +8,6 @@ from support import wait_until
 from support.memory import PeakMemory
 
 MEGABYTES = 128
-CONSTRAINTS = """
-    SELECT pg_get_constraintdef(oid) FROM pg_constraint
-    WHERE conrelid = 'copy'::regclass AND contype <> 'n' """
 
 
 def rows_scanned(database, table):
@@ -134,28 +131,3 @@ def test_a_source_without_an_index_is_scanned_as_often_whatever_the_batches(db, 
     before = rows_scanned(db, "t")
     assert db.run("job")["rows_read"] == 5000
     assert rows_scanned(db, "t") - before < 8 * 5000
-
-
-@pytest.mark.parametrize("after_crash", [None, "SELECT", "SELECT tidemark.reset_checkpoint('job')"],
-                         ids=["no crash", "resumed", "reset"])
-def test_a_large_new_table_gets_its_key_after_its_rows(db, cluster, pg_source, proxy, after_crash):
-    fill(pg_source, 100_000)
-    pg_source.sql("ANALYZE t")
-    link = proxy(pg_source.cluster.port)
-    db.create_connection("slow", pg_source.url(link.port), username=pg_source.role,
-                         password=pg_source.password)
-    create_job(db, source="slow", watermark="at")
-    link.freeze_after(2_500_000)
-    runner = db.session()
-    running = runner.background("CALL tidemark.run('job')")
-    wait_until(lambda: db.value("SELECT sum(rows_read) FROM tidemark.sync_run"))
-    assert db.column(CONSTRAINTS) == ["CHECK (true)"]
-    if after_crash:
-        cluster.crash(runner.pid)
-        db.sql(after_crash)
-        db.run("job")
-    else:
-        link.heal()
-        running.result()
-    assert db.column(CONSTRAINTS) == ["PRIMARY KEY (id)"]
-    assert db.row("SELECT count(*), max(id) FROM copy") == (100_000, 100_000)

@@ -138,13 +138,6 @@ typedef struct WriteDialect
 	const char *instant_type;
 	const char *check_now; /* Optional. Has a statement check deferred constraints too. */
 
-	/* For an insert or an upsert. */
-
-	/* For a table in this database: mark it as owing its key, find the mark, and add the key. */
-	Statement *(*owe_key)(const Shape *table, const List *key);
-	Statement *(*find_owed_key)(const Shape *table);
-	Statement *(*add_owed_key)(const Shape *table, const List *key);
-
 	List *(*write_steps)(const Write *write);
 
 	/* Pieces for lifetime.c, about a row t of the table and its match b in the batch. */

@@ -15,8 +15,6 @@
 #define versioning(write) lifetime_versioning(&postgresql_dialect, write)
 #define name_list(columns) dialect_name_list(&postgresql_dialect, columns)
 
-#define OWED_KEY "tidemark_key_to_be_built"
-
 static char *
 column_name(const char *name, bool fold)
 {
@@ -84,35 +82,6 @@ create_table(const NewTable *table, const Table *types)
 		statements = lappend(statements,
 		                     psprintf("CREATE INDEX ON %s (%s)", name, name_list(table->lookup)));
 	return statements;
-}
-
-static Statement *
-owe_key(const Shape *table, const List *key)
-{
-	Statement *statement = statement_make(
-	    psprintf("ALTER TABLE %s ADD CONSTRAINT " OWED_KEY " CHECK (true)", table->sql_name), 0);
-
-	for (int i = 0; i < list_length(key); i++)
-		appendStringInfo(&statement->sql, ", ALTER %s SET NOT NULL",
-		                 quote(((Column *) list_nth(key, i))->name));
-	return statement;
-}
-
-static Statement *
-find_owed_key(const Shape *table)
-{
-	return statement_make("SELECT 1 FROM pg_catalog.pg_constraint "
-	                      "WHERE conrelid = $1 AND conname = '" OWED_KEY "'",
-	                      1, table->id);
-}
-
-static Statement *
-add_owed_key(const Shape *table, const List *key)
-{
-	return statement_make(psprintf("ALTER TABLE %s DROP CONSTRAINT " OWED_KEY
-	                               ", ADD PRIMARY KEY (%s)",
-	                               table->sql_name, name_list(key)),
-	                      0);
 }
 
 static char *
@@ -337,9 +306,6 @@ const WriteDialect postgresql_write_dialect = {
     .column_type = column_type,
     .instant_type = "timestamp with time zone",
     .check_now = "SET CONSTRAINTS ALL IMMEDIATE",
-    .owe_key = owe_key,
-    .find_owed_key = find_owed_key,
-    .add_owed_key = add_owed_key,
     .write_steps = write_steps,
     .value = batch_value,
     .changed = changed,

@@ -4,7 +4,6 @@
 
 #include "base/xact.h"
 #include "sync/fit.h"
-#include "sync/late_key.h"
 #include "sync/mirror.h"
 #include "sync/sync.h"
 #include "upkeep/upkeep.h"
@@ -74,14 +73,8 @@ sync_inspect(Sync *sync)
 void
 sync_create_target(Sync *sync)
 {
-	bool key_is_late = late_key_suits(sync);
-
-	if (key_is_late)
-		sync->plan->new_table->key = NIL;
 	target_create(sync->target, sync->plan->new_table);
 	make_plan(sync);
-	if (key_is_late)
-		late_key_owe(sync);
 }
 
 char *

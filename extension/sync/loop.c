@@ -7,7 +7,6 @@
 #include "sync/apply.h"
 #include "sync/fit.h"
 #include "sync/guard.h"
-#include "sync/late_key.h"
 #include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
@@ -81,11 +80,7 @@ sync_execute(Run *run)
 	if (passes)
 		run_commit(run);
 	foreach (cell, passes)
-	{
-		late_key_before_pass(&sync);
 		load(&sync, lfirst(cell));
-	}
-	late_key_build(&sync);
 	upkeep_after(&sync);
 	guard_after_rows(&sync);
 	sync_commit(&sync);
