@@ -365,3 +365,13 @@ def test_nothing_is_claimed_for_a_queue_that_does_not_fit_its_table(q):
         q.create(str(number), **settings)
         q.db.run_error(str(number), message)
     assert (q.pending(), q.states()) == ([1, 2], {})
+
+
+@on("local")
+def test_status_may_be_a_domain_over_an_enum(q):
+    q.add(3)
+    q.db.sql("CREATE TYPE step AS ENUM ('NEW', 'PROCESSED'); CREATE DOMAIN progress AS step; "
+             "ALTER TABLE order_queue ALTER status TYPE progress USING status::step")
+    q.create()
+    q.run()
+    assert q.handled() == [1, 2, 3]

@@ -412,3 +412,20 @@ def test_a_policy_that_would_drop_a_change_fails_the_run(db, pg_source):
     assert db.run("job")["rows_updated"] == 1
     pg_source.sql("UPDATE t SET v = 2")
     db.run_error("job", match="see a changed row, but not update it")
+
+
+@pytest.mark.parametrize("mode", ["upsert", "append", "history"])
+@pytest.mark.parametrize("what", [dict(source_table="t"), dict(source_query="TABLE t")],
+                         ids=["table", "query"])
+def test_a_domain_over_an_enum_serves_as_key_and_tie_breaker(db, pg_source, mode, what):
+    for end in (db, pg_source):
+        end.sql("CREATE TYPE size AS ENUM ('s', 'm', 'l'); CREATE DOMAIN stocked AS size")
+    pg_source.sql("CREATE TABLE t (size stocked PRIMARY KEY, n int); "
+                  "INSERT INTO t VALUES ('s', 1), ('l', 1)")
+    db.sql("CREATE TABLE copy (size stocked, n int)")
+    db.create_job("t", source="source", target_table="copy", mode=mode, key=["size"],
+                  watermark="n", tie_breakers=["size"], batch_size=1, **what)
+    db.run("t")
+    pg_source.sql("INSERT INTO t VALUES ('m', 1)")
+    assert [db.run("t")["rows_inserted"] for _ in range(2)] == [1, 0]
+    assert db.column("SELECT size FROM copy ORDER BY size") == ["s", "m", "l"]

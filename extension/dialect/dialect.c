@@ -2,8 +2,8 @@
 
 #include "common/hashfn.h"
 
-#include "dialect/postgresql.h"
-#include "dialect/sqlserver.h"
+#include "dialect/postgresql/postgresql.h"
+#include "dialect/sqlserver/sqlserver.h"
 #include "dialect/stage.h"
 
 const Dialect *
@@ -39,15 +39,6 @@ dialect_name_list(const Dialect *dialect, const List *columns)
 	return names_join(quoted);
 }
 
-WriteStep *
-write_step(WriteEffect effect, char *sql)
-{
-	WriteStep *step = palloc(sizeof(WriteStep));
-
-	*step = (WriteStep){.effect = effect, .sql = sql};
-	return step;
-}
-
 char *
 stage_name(const char *columns)
 {
@@ -55,19 +46,33 @@ stage_name(const char *columns)
 	                hash_bytes_extended((const unsigned char *) columns, (int) strlen(columns), 0));
 }
 
-int
-statement_add(Statement *statement, const char *value)
+char *
+dialect_reference(const Dialect *dialect, const char *qualifier, const Column *column)
 {
-	statement->parameters = lappend(statement->parameters, value ? pstrdup(value) : NULL);
-	return list_length(statement->parameters);
+	return psprintf("%s.%s", qualifier, dialect->quote(column->name));
 }
 
 char *
-dialect_value_list(const Dialect *dialect, const Write *write, const List *columns)
+dialect_operand(const Dialect *dialect, const char *qualifier, const Column *column)
 {
-	List *values = NIL;
+	char *reference = dialect_reference(dialect, qualifier, column);
 
-	for (int i = 0; i < list_length(columns); i++)
-		values = lappend(values, dialect->write->value(write, list_nth(columns, i)));
-	return names_join(values);
+	return dialect->operand ? dialect->operand(column, reference) : reference;
+}
+
+char *
+quote_between(const char *name, char opener, char closer)
+{
+	StringInfoData quoted;
+
+	initStringInfo(&quoted);
+	appendStringInfoChar(&quoted, opener);
+	for (; *name; name++)
+	{
+		if (*name == closer)
+			appendStringInfoChar(&quoted, closer);
+		appendStringInfoChar(&quoted, *name);
+	}
+	appendStringInfoChar(&quoted, closer);
+	return quoted.data;
 }

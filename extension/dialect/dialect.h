@@ -5,7 +5,9 @@
 #ifndef TIDEMARK_DIALECT_H
 #define TIDEMARK_DIALECT_H
 
-#include "dialect/shape.h"
+#include "rows/shape.h"
+#include "session/session.h"
+#include "text/name.h"
 
 enum
 {
@@ -63,95 +65,6 @@ enum
 	OPEN_NEXT_HORIZON
 };
 
-typedef enum WriteMethod
-{
-	WRITE_INSERT,
-	WRITE_INSERT_MISSING, /* those rows that match none */
-	WRITE_UPSERT,
-	WRITE_DELETE, /* the rows that match */
-	WRITE_END     /* sets their ended */
-} WriteMethod;
-
-/* One batch on its way into a table. */
-typedef struct Write
-{
-	WriteMethod method;
-	const Shape *table;
-	const List *columns;
-	const bool *has_nulls; /* by column */
-	const List *match;     /* the columns by which a row is found */
-	bool may_match_twice;  /* rows of the batch may share them; then the last one wins */
-	const char *batch;     /* a FROM item named b, with columns c1, c2, .. and the row's number n */
-
-	/* Columns that the batch does not have. With ended alone, an upsert also clears it. */
-	const Column *began;  /* with it an upsert keeps each version of a row */
-	const Column *ended;  /* NULL in a row that is current */
-	int64 now;            /* the value for both, in ticks */
-	const List *position; /* columns whose change alone makes no new version */
-	bool may_be_older;    /* by them, than the version that is current */
-} Write;
-
-typedef enum WriteEffect
-{
-	EFFECT_NONE,
-	EFFECT_INSERTS,
-	EFFECT_UPDATES,
-	EFFECT_DELETES
-} WriteEffect;
-
-/* Why a row cannot be written, where the server would not say so itself. */
-typedef struct WriteRefusal
-{
-	int code;
-	const char *message;
-	const char *hint;
-} WriteRefusal;
-
-typedef struct WriteStep
-{
-	WriteEffect effect;
-	char *sql;
-	const WriteRefusal
-	    *refusal; /* raised if sql returns a row: the place of a column in the Write */
-} WriteStep;
-
-/* A table to create. Its columns are the source's, with the names that they are to have. */
-typedef struct NewTable
-{
-	const TableName *name;
-	const List *columns;
-	const List *key;
-	const List *lookup; /* columns to index, where there is no key */
-	bool same_dialect;  /* as the source's */
-} NewTable;
-
-/* The part of a dialect that a target needs. */
-typedef struct WriteDialect
-{
-	/* The name that a source's column gets, or is looked for by. */
-	char *(*column_name)(const char *name, bool fold);
-
-	/* Optional. One row for each column: the type to create it with. */
-	Statement *(*choose_types)(const List *columns);
-	List *(*create_table)(const NewTable *table, const Table *types);
-	char *(*column_type)(const NewTable *table, const Table *types, int index);
-	const char *instant_type;
-	const char *check_now; /* Optional. Has a statement check deferred constraints too. */
-
-	List *(*write_steps)(const Write *write);
-
-	/* Pieces for lifetime.c, about a row t of the table and its match b in the batch. */
-	char *(*value)(const Write *write, const Column *column);
-	char *(*changed)(const Write *write, const List *columns); /* NULL if none can change */
-	char *(*update)(const Write *write, const char *assignments, const char *condition);
-	char *(*remove)(const Write *write);
-
-	/* Optional. Notes, in a source's column and its target's, how values pass between the two. */
-	void (*pair_columns)(Column *from, Column *to, bool same_dialect);
-
-	const struct StageDialect *staging;
-} WriteDialect;
-
 typedef struct Dialect
 {
 	bool nulls_sort_first;
@@ -172,6 +85,9 @@ typedef struct Dialect
 
 	/* The expression that yields a column's field. */
 	char *(*field)(const Column *column, const char *reference);
+
+	/* Optional. A value of the column, in the form that a comparison takes. */
+	char *(*operand)(const Column *column, const char *value);
 
 	/* A select list that changes whenever these fields do. */
 	char *(*fingerprint)(const char *fields);
@@ -200,7 +116,7 @@ typedef struct Dialect
 	Statement *(*list_open)(void);
 	const char *lowest_open_rowversion;
 
-	const WriteDialect *write;
+	const struct WriteDialect *write;
 	const struct QueueDialect *queue;
 } Dialect;
 
@@ -213,12 +129,13 @@ extern char *dialect_qualify(const Dialect *dialect, const char *database, const
 /* The columns' names, quoted and joined. */
 extern char *dialect_name_list(const Dialect *dialect, const List *columns);
 
-/* The batch's values for these columns. */
-extern char *dialect_value_list(const Dialect *dialect, const Write *write, const List *columns);
+/* The column of a table or an alias, which is already quoted. */
+extern char *dialect_reference(const Dialect *dialect, const char *qualifier, const Column *column);
 
-extern WriteStep *write_step(WriteEffect effect, char *sql);
+/* The same, for one side of a comparison. */
+extern char *dialect_operand(const Dialect *dialect, const char *qualifier, const Column *column);
 
-/* Adds a parameter, and returns its number. */
-extern int statement_add(Statement *statement, const char *value);
+/* For a dialect's quote(): a closer inside the name is doubled. */
+extern char *quote_between(const char *name, char opener, char closer);
 
 #endif

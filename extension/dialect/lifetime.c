@@ -2,8 +2,8 @@
 
 #include "dialect/lifetime.h"
 
-static char *
-now_as(const Write *write, const Column *column)
+char *
+lifetime_now(const Write *write, const Column *column)
 {
 	char text[MARK_TEXT_SIZE];
 
@@ -21,22 +21,20 @@ not_older(const Dialect *dialect, const Write *write)
 	{
 		const Column *column = list_nth(write->position, i);
 
-		condition =
-		    psprintf("(t.%1$s IS NULL OR %2$s > t.%1$s OR (%2$s = t.%1$s AND %3$s))",
-		             dialect->quote(column->name), dialect->write->value(write, column), condition);
+		condition = psprintf("(%1$s IS NULL OR %2$s > %1$s OR (%2$s = %1$s AND %3$s))",
+		                     dialect_operand(dialect, "t", column),
+		                     write_operand(dialect, write, column), condition);
 	}
-	return psprintf(" AND %s", condition);
+	return condition;
 }
 
-Versioning
-lifetime_versioning(const Dialect *dialect, const Write *write)
+static WriteStep *
+update(const Dialect *dialect, const Write *write, WriteEffect effect, const char *assignments,
+       const char *condition)
 {
-	if (!write->began)
-		return (Versioning){"", "", "", ""};
-	return (Versioning){psprintf(" AND t.%s IS NULL", dialect->quote(write->ended->name)),
-	                    write->may_be_older ? not_older(dialect, write) : "",
-	                    psprintf(", %s", dialect->quote(write->began->name)),
-	                    psprintf(", %s", now_as(write, write->began))};
+	if (write->began && write->may_be_older)
+		condition = psprintf("(%s) AND %s", condition, not_older(dialect, write));
+	return write_step(effect, dialect->write->update(write, assignments, condition));
 }
 
 /* ON CONFLICT DO UPDATE would lock each unchanged row, and so write WAL for it. */
@@ -56,8 +54,8 @@ lifetime_update(const Dialect *dialect, const Write *write)
 	}
 	if (!assignments)
 		return NIL;
-	return list_make1(write_step(EFFECT_UPDATES, sql->update(write, names_join(assignments),
-	                                                         sql->changed(write, write->columns))));
+	return list_make1(update(dialect, write, EFFECT_UPDATES, names_join(assignments),
+	                         sql->changed(write, write->columns)));
 }
 
 static WriteStep *
@@ -66,13 +64,13 @@ set_ended(const Dialect *dialect, const Write *write, WriteEffect effect, const 
 {
 	char *assignment = psprintf("%s = %s", dialect->quote(write->ended->name), value);
 
-	return write_step(effect, dialect->write->update(write, assignment, condition));
+	return update(dialect, write, effect, assignment, condition);
 }
 
-static char *
-ended_is(const Dialect *dialect, const Write *write, const char *state)
+char *
+lifetime_is_current(const Dialect *dialect, const Write *write)
 {
-	return psprintf("t.%s IS %s", dialect->quote(write->ended->name), state);
+	return psprintf("%s IS NULL", dialect_reference(dialect, "t", write->ended));
 }
 
 /* The upsert that follows adds the new version, or moves the position of one that is unchanged. */
@@ -85,7 +83,7 @@ end_changed(const Dialect *dialect, const Write *write)
 	if (!changed)
 		return NIL;
 	return list_make1(
-	    set_ended(dialect, write, EFFECT_UPDATES, now_as(write, write->ended), changed));
+	    set_ended(dialect, write, EFFECT_UPDATES, lifetime_now(write, write->ended), changed));
 }
 
 List *
@@ -96,12 +94,13 @@ lifetime_steps(const Dialect *dialect, const Write *write)
 	if (write->method == WRITE_DELETE)
 		return list_make1(write_step(EFFECT_DELETES, dialect->write->remove(write)));
 	if (write->method == WRITE_END)
-		return list_make1(set_ended(dialect, write, EFFECT_DELETES, now_as(write, write->ended),
-		                            ended_is(dialect, write, "NULL")));
+		return list_make1(set_ended(dialect, write, EFFECT_DELETES,
+		                            lifetime_now(write, write->ended),
+		                            lifetime_is_current(dialect, write)));
 	if (write->began)
 		first = end_changed(dialect, write);
 	else if (write->ended && write->method == WRITE_UPSERT)
 		first = list_make1(set_ended(dialect, write, EFFECT_INSERTS, "NULL",
-		                             ended_is(dialect, write, "NOT NULL")));
+		                             psprintf("NOT (%s)", lifetime_is_current(dialect, write))));
 	return list_concat(first, dialect->write->write_steps(write));
 }

@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_LIFETIME_H
 #define TIDEMARK_LIFETIME_H
 
-#include "dialect/dialect.h"
+#include "dialect/write.h"
 
 /* All steps of a write, the dialect's own among them. */
 extern List *lifetime_steps(const Dialect *dialect, const Write *write);
@@ -10,15 +10,10 @@ extern List *lifetime_steps(const Dialect *dialect, const Write *write);
 /* The step of an upsert that updates the rows that have changed; NIL if none can. */
 extern List *lifetime_update(const Dialect *dialect, const Write *write);
 
-/* What a history adds to the statements of an upsert. Each is empty for any other write. */
-typedef struct Versioning
-{
-	char *is_current; /* to follow the condition that matches a row */
-	char *is_not_older;
-	char *column; /* to follow the lists of an INSERT */
-	char *value;
-} Versioning;
+/* The write's instant, as a literal for its began or ended column. */
+extern char *lifetime_now(const Write *write, const Column *column);
 
-extern Versioning lifetime_versioning(const Dialect *dialect, const Write *write);
+/* The condition that t has not ended. */
+extern char *lifetime_is_current(const Dialect *dialect, const Write *write);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_STAGE_H
 #define TIDEMARK_STAGE_H
 
-#include "dialect/dialect.h"
+#include "dialect/write.h"
 #include "rows/row.h"
 
 /* How one batch gets to the server. */

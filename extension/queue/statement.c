@@ -4,17 +4,13 @@
 #include "queue/table.h"
 
 #define add(statement, ...) appendStringInfo(&(statement)->sql, __VA_ARGS__)
+#define reference(table, qualifier, column) dialect_reference((table)->dialect, qualifier, column)
+#define operand(table, qualifier, column) dialect_operand((table)->dialect, qualifier, column)
 
 static const char *
 rows_alias(const QueueTable *table)
 {
 	return table->poll ? "q" : "t";
-}
-
-static char *
-reference(const QueueTable *table, const char *qualifier, const Column *column)
-{
-	return psprintf("%s.%s", qualifier, table->dialect->quote(column->name));
 }
 
 static Statement *
@@ -72,7 +68,7 @@ add_key_and_row(const QueueTable *table, Statement *statement)
 static void
 add_is_pending(const QueueTable *table, Statement *statement, const char *qualifier)
 {
-	add(statement, "%s %s", reference(table, qualifier, table->status),
+	add(statement, "%s %s", operand(table, qualifier, table->status),
 	    table->pending ? "= " : "IS NULL");
 	if (table->pending)
 		table->dialect->bind(statement, table->status, table->pending);
@@ -85,7 +81,7 @@ add_has_key(const QueueTable *table, Statement *statement, const char *qualifier
 	bool is_list = list_length(columns) == 1 && keys != NIL;
 
 	add(statement, keys ? "%s(" : "%s(1 = 0",
-	    is_list ? psprintf("%s IN ", reference(table, qualifier, linitial(columns))) : "");
+	    is_list ? psprintf("%s IN ", operand(table, qualifier, linitial(columns))) : "");
 	for (int row = 0; row < list_length(keys); row++)
 	{
 		if (row > 0)
@@ -95,8 +91,7 @@ add_has_key(const QueueTable *table, Statement *statement, const char *qualifier
 			const Column *column = list_nth(columns, i);
 
 			if (!is_list)
-				add(statement, "%s%s = ", i > 0 ? " AND " : "",
-				    reference(table, qualifier, column));
+				add(statement, "%s%s = ", i > 0 ? " AND " : "", operand(table, qualifier, column));
 			table->dialect->bind(statement, column, list_nth(list_nth(keys, row), i));
 		}
 	}
@@ -144,8 +139,8 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 		add_poll(table, statement);
 		for (int i = 0; i < list_length(table->key); i++)
 			add(statement, " %s %s = %s", i > 0 ? "AND" : "ON",
-			    reference(table, "q", list_nth(table->key, i)),
-			    reference(table, "t", list_nth(table->shape_key, i)));
+			    operand(table, "q", list_nth(table->key, i)),
+			    operand(table, "t", list_nth(table->shape_key, i)));
 	}
 	else
 	{
@@ -158,7 +153,7 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 	}
 	if (from)
 	{
-		add(statement, " AND %s >= ", reference(table, rows_alias(table), linitial(table->key)));
+		add(statement, " AND %s >= ", operand(table, rows_alias(table), linitial(table->key)));
 		table->dialect->bind(statement, linitial(table->key), from);
 	}
 	add_order(table, statement);

@@ -5,6 +5,7 @@
 #include "queue/settings.h"
 #include "queue/table.h"
 #include "rows/value.h"
+#include "session/describe.h"
 
 static void
 parse_settings(QueueTable *table, const Job *job, ServerKind syntax)

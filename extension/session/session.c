@@ -24,6 +24,13 @@ session_close_all(void)
 	link_close_all();
 }
 
+int
+statement_add(Statement *statement, const char *value)
+{
+	statement->parameters = lappend(statement->parameters, value ? pstrdup(value) : NULL);
+	return list_length(statement->parameters);
+}
+
 Statement *
 statement_make(const char *sql, int count, ...)
 {
@@ -34,12 +41,7 @@ statement_make(const char *sql, int count, ...)
 	appendStringInfoString(&statement->sql, sql);
 	va_start(parameters, count);
 	for (int i = 0; i < count; i++)
-	{
-		const char *parameter = va_arg(parameters, const char *);
-
-		statement->parameters =
-		    lappend(statement->parameters, parameter ? pstrdup(parameter) : NULL);
-	}
+		statement_add(statement, va_arg(parameters, const char *));
 	va_end(parameters);
 	return statement;
 }

@@ -130,6 +130,9 @@ extern ServerKind connection_kind(const char *connection, Oid role);
 /* A statement's text, with count parameters that follow as C strings or NULL. */
 extern Statement *statement_make(const char *sql, int count, ...);
 
+/* Adds a parameter, and returns its number. */
+extern int statement_add(Statement *statement, const char *value);
+
 /* Runs a statement to its end, and returns its rows as text. */
 extern Table *session_fetch(Session *session, const Statement *statement);
 #define session_query(session, ...) session_fetch(session, statement_make(__VA_ARGS__))

@@ -20,9 +20,15 @@ qualifier(const Source *source)
 }
 
 static char *
+operand(const Source *source, const Column *column)
+{
+	return dialect_operand(source->dialect, qualifier(source), column);
+}
+
+static char *
 reference(const Source *source, const Column *column)
 {
-	return psprintf("%s.%s", qualifier(source), source->dialect->quote(column->name));
+	return dialect_reference(source->dialect, qualifier(source), column);
 }
 
 char *
@@ -105,7 +111,7 @@ begin_condition(Builder *builder)
 static void
 compare_value(Builder *builder, const Column *column, const char *operator, const char * value)
 {
-	add(builder, "%s %s ", reference(builder->source, column), operator);
+	add(builder, "%s %s ", operand(builder->source, column), operator);
 	builder->source->dialect->bind(builder->statement, column, value);
 }
 
@@ -226,7 +232,7 @@ limit_to_values(Builder *builder)
 	const Range *range = builder->range;
 
 	begin_condition(builder);
-	add(builder, "%s IN (", reference(builder->source, range->among));
+	add(builder, "%s IN (", operand(builder->source, range->among));
 	for (int i = 0; i < list_length(range->values); i++)
 	{
 		builder->source->dialect->bind(builder->statement, range->among,

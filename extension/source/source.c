@@ -4,6 +4,7 @@
 #include "nodes/value.h"
 
 #include "base/arguments.h"
+#include "session/describe.h"
 #include "source/select.h"
 #include "source/stamp.h"
 #include "text/plain_query.h"

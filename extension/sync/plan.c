@@ -110,7 +110,7 @@ plan_converter(const SyncPlan *plan, const Source *source, const List *to)
 static char *
 spell(const Planner *planner, const Column *from, const char *mapped_name)
 {
-	return planner->target->dialect->write->column_name(
+	return planner->target->dialect->write->spell(
 	    mapped_name ? name_unquote(mapped_name) : from->name,
 	    !mapped_name && planner->source->dialect->names_ignore_case);
 }

@@ -30,16 +30,11 @@ typedef struct Feed
 /* COPY's callback takes no argument. */
 static Feed *feed = NULL;
 
+/* A default or a check may run another job, which must leave our feed alone. */
 bool
 copy_can_take(const Write *write)
 {
-	for (int i = 0; i < list_length(write->columns); i++)
-		if (((Column *) list_nth(write->columns, i))->as_text)
-			return false;
-
-	/* A default or a check may run another job, which must leave our feed alone. */
-	return write->method == WRITE_INSERT && !write->may_match_twice && write->table->is_plain &&
-	       !feed;
+	return write_is_plain_copy(write) && !feed;
 }
 
 /* Has the WAL writer flush what there is so far, so that the commit has little left to wait for. */

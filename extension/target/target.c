@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "dialect/lifetime.h"
+#include "session/describe.h"
 #include "target/remote.h"
 
 static bool
@@ -61,8 +62,8 @@ target_create(Target *target, const NewTable *table)
 	List *statements;
 
 	error_context_stack = &context;
-	statements = dialect->create_table(
-	    table,
+	statements = write_create_table(
+	    target->dialect, table,
 	    dialect->choose_types ? target_fetch(target, dialect->choose_types(table->columns)) : NULL);
 	for (int i = 0; i < list_length(statements); i++)
 		(void) target_change(target, statement_make(list_nth(statements, i), 0));

@@ -3,7 +3,7 @@
 #define TIDEMARK_TARGET_H
 
 #include "catalog/checkpoint.h"
-#include "dialect/dialect.h"
+#include "dialect/write.h"
 #include "rows/batch.h"
 #include "run/run.h"
 

@@ -12,6 +12,8 @@
 #include "base/arguments.h"
 #include "catalog/job.h"
 #include "dialect/dialect.h"
+#include "dialect/write.h"
+#include "session/describe.h"
 #include "text/array.h"
 
 PG_FUNCTION_INFO_V1(tidemark_create_jobs);
@@ -179,8 +181,8 @@ target_name(const Discovery *discovery, const char *table)
 	const char *schema = argument_text(discovery, ARGUMENT_TARGET_SCHEMA);
 	const Dialect *dialect =
 	    dialect_of(target ? connection_kind(target, GetUserId()) : SERVER_POSTGRESQL);
-	const char *name = quote_identifier(dialect->write->column_name(
-	    table, dialect_of(discovery->session->kind)->names_ignore_case));
+	const char *name = quote_identifier(
+	    dialect->write->spell(table, dialect_of(discovery->session->kind)->names_ignore_case));
 
 	return schema ? psprintf("%s.%s", schema, name) : pstrdup(name);
 }

@@ -1,12 +1,12 @@
 #ifndef TIDEMARK_POSTGRESQL_H
 #define TIDEMARK_POSTGRESQL_H
 
-#include "dialect/dialect.h"
+#include "dialect/write.h"
 
 extern const Dialect postgresql_dialect;
 extern const WriteDialect postgresql_write_dialect;
 
-/* postgresql_catalog.c */
+/* catalog.c */
 extern Statement *postgresql_facts(bool with_rowversion);
 extern Statement *postgresql_find_table(const TableName *name);
 extern Statement *postgresql_list_tables(const char *schema, const char *pattern);
@@ -17,5 +17,10 @@ extern Statement *postgresql_list_indexes(const Shape *table);
 extern Statement *postgresql_list_origins(const char *id, const List *names,
                                           const Column *watermark);
 extern Statement *postgresql_list_open(void);
+
+/* create.c */
+extern char *postgresql_spell(const char *name, bool fold);
+extern Statement *postgresql_choose_types(const List *columns);
+extern char *postgresql_column_type(const NewTable *table, const Table *types, int index);
 
 #endif

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "dialect/dialect.h"
+#include "session/describe.h"
 
 /* How well a table's name answers to what was typed: the higher, the better. */
 static int
@@ -129,27 +130,4 @@ shape_of_query(Session *session, const char *select, const char *label)
 	shape->label = pstrdup(label);
 	shape->columns = dialect->table_columns(description);
 	return shape;
-}
-
-bool
-shape_is_unique(const Shape *shape, const List *columns)
-{
-	for (int i = 0; i < list_length(shape->indexes); i++)
-	{
-		const TableIndex *index = list_nth(shape->indexes, i);
-
-		if (index->unique && list_difference_ptr(index->columns, columns) == NIL)
-			return true;
-	}
-	return false;
-}
-
-bool
-shape_is_indexed(const Shape *shape, const List *columns)
-{
-	for (int i = 0; i < list_length(shape->indexes); i++)
-		if (list_member_ptr(columns,
-		                    linitial(((TableIndex *) list_nth(shape->indexes, i))->columns)))
-			return true;
-	return false;
 }

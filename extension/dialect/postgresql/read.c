@@ -1,21 +1,14 @@
 /* PostgreSQL's SQL for reading rows. */
 #include "postgres.h"
 
-#include "dialect/postgresql.h"
+#include "dialect/postgresql/postgresql.h"
 #include "dialect/queue.h"
 
 /* Always, since another version of the server may reserve other words. */
 static char *
 quote(const char *name)
 {
-	StringInfoData quoted;
-
-	initStringInfo(&quoted);
-	appendStringInfoChar(&quoted, '"');
-	for (; *name; name++)
-		appendBinaryStringInfo(&quoted, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
-	appendStringInfoChar(&quoted, '"');
-	return quoted.data;
+	return quote_between(name, '"', '"');
 }
 
 static void
@@ -29,6 +22,13 @@ static char *
 field(const Column *column, const char *reference)
 {
 	return psprintf(column->as_text ? "CAST(%s AS pg_catalog.text)" : "%s", reference);
+}
+
+/* A domain over an enum has no operators until it is cast to the enum. */
+static char *
+operand(const Column *column, const char *value)
+{
+	return column->as_text ? psprintf("CAST(%s AS %s)", value, column->bind_type) : pstrdup(value);
 }
 
 static char *
@@ -71,6 +71,7 @@ const Dialect postgresql_dialect = {
     .quote = quote,
     .bind = bind_value,
     .field = field,
+    .operand = operand,
     .fingerprint = fingerprint,
     .clock = clock_value,
     .written_since = written_since,

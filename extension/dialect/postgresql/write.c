@@ -1,88 +1,14 @@
-/* PostgreSQL's SQL for creating a table and writing a batch to it. */
+/* PostgreSQL's SQL for writing a batch. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
-#include "utils/builtins.h"
 
 #include "dialect/lifetime.h"
-#include "dialect/postgresql.h"
+#include "dialect/postgresql/postgresql.h"
 #include "dialect/stage.h"
-#include "rows/value.h"
-#include "text/array.h"
 
 #define quote postgresql_dialect.quote
-#define versioning(write) lifetime_versioning(&postgresql_dialect, write)
-#define name_list(columns) dialect_name_list(&postgresql_dialect, columns)
-
-static char *
-column_name(const char *name, bool fold)
-{
-	const char *spelt = fold ? name_fold(name) : name;
-
-	return pnstrdup(spelt, pg_mbcliplen(spelt, (int) strlen(spelt), NAMEDATALEN - 1));
-}
-
-static Statement *
-choose_types(const List *columns)
-{
-	List *native = NIL;
-	List *typmods = NIL;
-	List *portable = NIL;
-
-	for (int i = 0; i < list_length(columns); i++)
-	{
-		const Column *column = list_nth(columns, i);
-
-		native = lappend(native, column->native_type);
-		typmods = lappend(typmods, psprintf("%d", column->native_typmod));
-		portable = lappend(portable, format_type_with_typemod(column->wire, column->typmod));
-	}
-	return statement_make(
-	    "SELECT COALESCE(pg_catalog.format_type(pg_catalog.to_regtype(native), typmod), portable) "
-	    "FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), "
-	    "  pg_catalog.unnest($2::pg_catalog.int4[]), pg_catalog.unnest($3::pg_catalog.text[])) "
-	    "  AS wanted (native, typmod, portable)",
-	    3, texts_to_literal(native), texts_to_literal(typmods), texts_to_literal(portable));
-}
-
-static char *
-new_name(NamePart part)
-{
-	return part.text && !part.keeps_case ? name_fold(part.text) : part.text;
-}
-
-static char *
-column_type(const NewTable *table pg_attribute_unused(), const Table *types, int index)
-{
-	return table_value(types, index, 0);
-}
-
-static List *
-create_table(const NewTable *table, const Table *types)
-{
-	char *name = dialect_qualify(&postgresql_dialect, table->name->database.text,
-	                             new_name(table->name->schema), new_name(table->name->table));
-	List *items = NIL;
-	List *statements;
-	bool nullable_key = false;
-
-	for (int i = 0; i < list_length(table->columns); i++)
-	{
-		const Column *column = list_nth(table->columns, i);
-
-		items = lappend(items, psprintf("%s %s", quote(column->name), table_value(types, i, 0)));
-		nullable_key |= column->nullable && list_member_ptr(table->key, column);
-	}
-	if (table->key)
-		items = lappend(items, psprintf("%s (%s)", nullable_key ? "UNIQUE" : "PRIMARY KEY",
-		                                name_list(table->key)));
-	statements = list_make1(psprintf("CREATE TABLE %s (%s)", name, names_join(items)));
-	if (table->lookup)
-		statements = lappend(statements,
-		                     psprintf("CREATE INDEX ON %s (%s)", name, name_list(table->lookup)));
-	return statements;
-}
+#define match_condition(write) write_match(&postgresql_dialect, write)
 
 static char *
 batch_value(const Write *write, const Column *column)
@@ -97,7 +23,7 @@ batch_value(const Write *write, const Column *column)
 static char *
 batch_rows(const Write *write)
 {
-	char *match = dialect_value_list(&postgresql_dialect, write, write->match);
+	char *match = write_values(&postgresql_dialect, write, write->match);
 
 	if (!write->may_match_twice)
 		return pstrdup(write->batch);
@@ -107,22 +33,11 @@ batch_rows(const Write *write)
 
 /* Arrays take NULLs for equal and, unlike IS NOT DISTINCT FROM, can still be hashed. */
 static char *
-match_condition(const Write *write)
+equal_values(const Write *write, const Column *column, bool with_nulls)
 {
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	for (int i = 0; i < list_length(write->match); i++)
-	{
-		const Column *column = list_nth(write->match, i);
-		bool has_nulls = column->nullable && write->has_nulls[column_index(write->columns, column)];
-
-		appendStringInfoString(&sql, i > 0 ? " AND " : "");
-		appendStringInfo(&sql, has_nulls ? "ARRAY[t.%s] = ARRAY[%s]" : "t.%s = %s",
-		                 quote(column->name), batch_value(write, column));
-	}
-	appendStringInfoString(&sql, versioning(write).is_current);
-	return sql.data;
+	return psprintf(with_nulls ? "ARRAY[%s] = ARRAY[%s]" : "%s = %s",
+	                dialect_operand(&postgresql_dialect, "t", column),
+	                write_operand(&postgresql_dialect, write, column));
 }
 
 /* Whether two values that are equal are also the same, as 1.0 and 1.00 are not. */
@@ -195,9 +110,8 @@ changed(const Write *write, const List *columns)
 static char *
 update(const Write *write, const char *assignments, const char *condition)
 {
-	return psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)%s", write->table->sql_name,
-	                assignments, batch_rows(write), match_condition(write), condition,
-	                versioning(write).is_not_older);
+	return psprintf("UPDATE %s AS t SET %s FROM %s WHERE %s AND (%s)", write->table->sql_name,
+	                assignments, batch_rows(write), match_condition(write), condition);
 }
 
 static char *
@@ -278,13 +192,11 @@ insert_new(const Write *write)
 	/* Citus would otherwise use COPY, and drop the SQLSTATE by which a bad row is known. */
 	const char *returning = write->table->is_distributed ? " RETURNING 1" : "";
 
-	return write_step(
-	    EFFECT_INSERTS,
-	    psprintf("INSERT INTO %s (%s%s) OVERRIDING SYSTEM VALUE "
-	             "SELECT %s%s FROM %s%s%s",
-	             write->table->sql_name, name_list(write->columns), versioning(write).column,
-	             dialect_value_list(&postgresql_dialect, write, write->columns),
-	             versioning(write).value, batch_rows(write), unless_held(write), returning));
+	return write_step(EFFECT_INSERTS,
+	                  psprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s%s%s",
+	                           write_destination(&postgresql_dialect, write),
+	                           write_new_row(&postgresql_dialect, write), batch_rows(write),
+	                           unless_held(write), returning));
 }
 
 /* The first check finds a key that the table held, and the second two keys of one batch. */
@@ -299,15 +211,16 @@ write_steps(const Write *write)
 }
 
 const WriteDialect postgresql_write_dialect = {
-    .column_name = column_name,
+    .spell = postgresql_spell,
     .pair_columns = pair_columns,
-    .choose_types = choose_types,
-    .create_table = create_table,
-    .column_type = column_type,
+    .choose_types = postgresql_choose_types,
+    .column_type = postgresql_column_type,
+    .index_name = "",
     .instant_type = "timestamp with time zone",
     .check_now = "SET CONSTRAINTS ALL IMMEDIATE",
     .write_steps = write_steps,
     .value = batch_value,
+    .equal = equal_values,
     .changed = changed,
     .update = update,
     .remove = remove_matches,

@@ -5,7 +5,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "dialect/postgresql.h"
+#include "dialect/postgresql/postgresql.h"
 #include "dialect/stage.h"
 
 /* EXECUTE takes several statements, and refuses those that begin or end a transaction. */
@@ -15,15 +15,6 @@ confine(const char *sql)
 	char *block = psprintf("BEGIN EXECUTE %s; END", quote_literal_cstr(sql));
 
 	return statement_make(psprintf("DO %s", quote_literal_cstr(block)), 0);
-}
-
-static bool
-can_copy_straight(const Write *write)
-{
-	for (int i = 0; i < list_length(write->columns); i++)
-		if (((Column *) list_nth(write->columns, i))->as_text)
-			return false;
-	return write->method == WRITE_INSERT && !write->may_match_twice && write->table->is_plain;
 }
 
 static Stage
@@ -48,7 +39,7 @@ stage_batch(const Write *write, int64 rows)
 	char *columns;
 	char *table;
 
-	if (can_copy_straight(write))
+	if (write_is_plain_copy(write))
 		return copy_straight(write);
 	for (int i = 0; i < list_length(write->columns); i++)
 	{

@@ -3,8 +3,6 @@
 #define TIDEMARK_SHAPE_H
 
 #include "rows/column.h"
-#include "session/session.h"
-#include "text/name.h"
 
 typedef struct TableIndex
 {
@@ -36,11 +34,6 @@ typedef enum Access
 	ACCESS_READ,
 	ACCESS_WRITE
 } Access;
-
-/* NULL if there is no such table or view. The first leaves out its columns and indexes. */
-extern Shape *shape_find(Session *session, const TableName *name);
-extern Shape *shape_of_table(Session *session, const TableName *name, Access access);
-extern Shape *shape_of_query(Session *session, const char *select, const char *label);
 
 /* Whether no two rows can agree on all of these columns. */
 extern bool shape_is_unique(const Shape *shape, const List *columns);

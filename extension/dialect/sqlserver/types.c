@@ -3,7 +3,7 @@
 
 #include "catalog/pg_type.h"
 
-#include "dialect/sqlserver.h"
+#include "dialect/sqlserver/sqlserver.h"
 
 #define NINES "99999999999999999999999999999999999999"
 #define NUMERIC_TYPMOD(precision, scale) ((((precision) << 16) | (scale)) + VARHDRSZ)

@@ -1,10 +1,10 @@
-/* Creates a table on SQL Server. docs/types.md lists the same types. */
+/* The names and types of the columns that a run creates in SQL Server, as in docs/types.md. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 
-#include "dialect/sqlserver_write.h"
+#include "dialect/sqlserver/sqlserver.h"
 
 #define MAX_NAME_CHARACTERS 128
 #define MAX_NVARCHAR_UNITS 4000
@@ -12,7 +12,7 @@
 #define MAX_DECIMAL_DIGITS 38
 
 char *
-sqlserver_column_name(const char *name, bool fold pg_attribute_unused())
+sqlserver_spell(const char *name, bool fold pg_attribute_unused())
 {
 	return pnstrdup(name, pg_mbcharcliplen(name, (int) strlen(name), MAX_NAME_CHARACTERS));
 }
@@ -108,34 +108,4 @@ sqlserver_column_type(const NewTable *table, const Table *types pg_attribute_unu
 	bool indexed = list_member_ptr(table->key, column) || list_member_ptr(table->lookup, column);
 
 	return table->same_dialect ? own_type(column, indexed) : type_from_postgresql(column, indexed);
-}
-
-List *
-sqlserver_create_table(const NewTable *table, const Table *types)
-{
-	const Dialect *dialect = &sqlserver_dialect;
-	char *name = dialect_qualify(dialect, table->name->database.text, table->name->schema.text,
-	                             table->name->table.text);
-	List *items = NIL;
-	List *statements;
-	bool nullable_key = false;
-
-	for (int i = 0; i < list_length(table->columns); i++)
-	{
-		const Column *column = list_nth(table->columns, i);
-		bool in_key = list_member_ptr(table->key, column);
-
-		items = lappend(items, psprintf("%s %s %s", dialect->quote(column->name),
-		                                sqlserver_column_type(table, types, i),
-		                                in_key && !column->nullable ? "NOT NULL" : "NULL"));
-		nullable_key |= in_key && column->nullable;
-	}
-	if (table->key)
-		items = lappend(items, psprintf("%s (%s)", nullable_key ? "UNIQUE" : "PRIMARY KEY",
-		                                dialect_name_list(dialect, table->key)));
-	statements = list_make1(psprintf("CREATE TABLE %s (%s)", name, names_join(items)));
-	if (table->lookup)
-		statements = lappend(statements, psprintf("CREATE INDEX tidemark_position ON %s (%s)", name,
-		                                          dialect_name_list(dialect, table->lookup)));
-	return statements;
 }

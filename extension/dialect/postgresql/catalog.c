@@ -4,7 +4,7 @@
 #include "catalog/pg_type.h"
 
 #include "base/xact.h"
-#include "dialect/postgresql.h"
+#include "dialect/postgresql/postgresql.h"
 #include "rows/value.h"
 #include "text/array.h"
 

@@ -1,20 +1,31 @@
-#ifndef TIDEMARK_SQLSERVER_WRITE_H
-#define TIDEMARK_SQLSERVER_WRITE_H
+#ifndef TIDEMARK_SQLSERVER_H
+#define TIDEMARK_SQLSERVER_H
 
-#include "dialect/sqlserver.h"
 #include "dialect/stage.h"
 
 /* Compares code points, though like every collation it ignores trailing spaces. */
 #define BINARY_COLLATION "Latin1_General_BIN2"
 
+extern const Dialect sqlserver_dialect;
 extern const WriteDialect sqlserver_write_dialect;
 
-/* sqlserver_write_table.c */
-extern char *sqlserver_column_name(const char *name, bool fold);
-extern char *sqlserver_column_type(const NewTable *table, const Table *types, int index);
-extern List *sqlserver_create_table(const NewTable *table, const Table *types);
+/* catalog.c */
+extern Statement *sqlserver_facts(bool with_rowversion);
+extern Statement *sqlserver_find_table(const TableName *name);
+extern Statement *sqlserver_list_tables(const char *schema, const char *pattern);
+extern Statement *sqlserver_describe_table(const Shape *table, Access access);
+extern Statement *sqlserver_describe_query(const char *select);
+extern Statement *sqlserver_list_indexes(const Shape *table);
+extern Statement *sqlserver_list_open(void);
 
-/* sqlserver_write_value.c */
+/* types.c: from the result of sp_describe_first_result_set */
+extern List *sqlserver_table_columns(const Table *description);
+
+/* create.c */
+extern char *sqlserver_spell(const char *name, bool fold);
+extern char *sqlserver_column_type(const NewTable *table, const Table *types, int index);
+
+/* value.c */
 extern void sqlserver_pair_columns(Column *from, Column *to, bool same_dialect);
 extern const char *sqlserver_caveat(const Column *from, const Column *to);
 extern Oid sqlserver_staged_type(const Column *column);

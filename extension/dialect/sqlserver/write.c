@@ -1,75 +1,13 @@
-/* SQL Server's SQL for writing a batch: bulk copy into a #temp table, then set-based statements. */
+/* SQL Server's SQL for writing a batch that has been staged. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 
 #include "dialect/lifetime.h"
-#include "dialect/sqlserver_write.h"
+#include "dialect/sqlserver/sqlserver.h"
 #include "rows/value.h"
 
-#define quote sqlserver_dialect.quote
-#define versioning(write) lifetime_versioning(&sqlserver_dialect, write)
-
-/* SET options, such as NOCOUNT, end with the call, and it fails if it leaves a BEGIN TRAN open. */
-static Statement *
-confine(const char *sql)
-{
-	return statement_make("EXEC sp_executesql @p1", 1, psprintf("%s\n", sql));
-}
-
-static const char *
-staged_type_name(Oid type)
-{
-	switch (type)
-	{
-		case BOOLOID:
-			return "bit";
-		case INT2OID:
-			return "smallint";
-		case INT4OID:
-			return "int";
-		case INT8OID:
-			return "bigint";
-		case FLOAT4OID:
-			return "real";
-		case FLOAT8OID:
-			return "float";
-		case BYTEAOID:
-			return "varbinary(max)";
-		default:
-			return "nvarchar(max)";
-	}
-}
-
-/* Beside c1, c2, .. the batch shows them as they were staged, as s1, s2, .. */
-static Stage
-stage_batch(const Write *write, int64 rows pg_attribute_unused())
-{
-	Stage stage = {0};
-	List *items = NIL;
-	List *values = NIL;
-	char *columns;
-
-	for (int i = 1; i <= list_length(write->columns); i++)
-	{
-		const Column *column = list_nth(write->columns, i - 1);
-		Oid type = sqlserver_staged_type(column);
-		char *staged = psprintf("s%d", i);
-
-		stage.types = lappend_oid(stage.types, type);
-		items = lappend(items, psprintf("%s %s NULL", staged, staged_type_name(type)));
-		values = lappend(values,
-		                 psprintf("%s, %s AS c%d", staged, sqlserver_unstage(column, staged), i));
-	}
-	stage.types = lappend_oid(stage.types, INT8OID);
-	columns = names_join(lappend(items, "n bigint NULL"));
-	stage.destination = psprintf("#%s", stage_name(columns));
-	stage.prepare = psprintf("IF OBJECT_ID('tempdb..%1$s') IS NULL CREATE TABLE %1$s (%2$s) "
-	                         "ELSE TRUNCATE TABLE %1$s",
-	                         stage.destination, columns);
-	stage.batch = psprintf("(SELECT n, %s FROM %s) AS b", names_join(values), stage.destination);
-	return stage;
-}
+#define match_condition(write) write_match(&sqlserver_dialect, write)
 
 static char *
 batch_value(const Write *write, const Column *column)
@@ -80,7 +18,7 @@ batch_value(const Write *write, const Column *column)
 static char *
 held_value(const Column *column)
 {
-	return psprintf("t.%s", quote(column->name));
+	return dialect_reference(&sqlserver_dialect, "t", column);
 }
 
 static char *
@@ -90,27 +28,14 @@ batch_rows(const Write *write)
 		return pstrdup(write->batch);
 	return psprintf("(SELECT * FROM (SELECT b.*, ROW_NUMBER() OVER (PARTITION BY %s "
 	                "ORDER BY b.n DESC) AS place FROM %s) AS b WHERE b.place = 1) AS b",
-	                dialect_value_list(&sqlserver_dialect, write, write->match), write->batch);
+	                write_values(&sqlserver_dialect, write, write->match), write->batch);
 }
 
 static char *
-match_condition(const Write *write)
+equal_values(const Write *write, const Column *column, bool with_nulls)
 {
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	for (int i = 0; i < list_length(write->match); i++)
-	{
-		const Column *column = list_nth(write->match, i);
-		bool has_nulls = column->nullable && write->has_nulls[column_index(write->columns, column)];
-
-		appendStringInfoString(&sql, i > 0 ? " AND " : "");
-		appendStringInfo(
-		    &sql, has_nulls ? "(%1$s = %2$s OR (%1$s IS NULL AND %2$s IS NULL))" : "%1$s = %2$s",
-		    held_value(column), batch_value(write, column));
-	}
-	appendStringInfoString(&sql, versioning(write).is_current);
-	return sql.data;
+	return psprintf(with_nulls ? "(%1$s = %2$s OR (%1$s IS NULL AND %2$s IS NULL))" : "%1$s = %2$s",
+	                held_value(column), batch_value(write, column));
 }
 
 /* The condition that the source tells apart two values that the target finds equal; or NULL. */
@@ -211,9 +136,8 @@ changed(const Write *write, const List *columns)
 static char *
 update(const Write *write, const char *assignments, const char *condition)
 {
-	return psprintf("UPDATE t SET %s FROM %s AS t JOIN %s ON %s WHERE %s%s", assignments,
-	                write->table->sql_name, batch_rows(write), strict_match(write), condition,
-	                versioning(write).is_not_older);
+	return psprintf("UPDATE t SET %s FROM %s AS t JOIN %s ON %s WHERE %s", assignments,
+	                write->table->sql_name, batch_rows(write), strict_match(write), condition);
 }
 
 static char *
@@ -237,10 +161,8 @@ insert_new(const Write *write)
 {
 	char *table = write->table->sql_name;
 	char *sql =
-	    psprintf("INSERT INTO %s (%s%s) SELECT %s%s FROM %s", table,
-	             dialect_name_list(&sqlserver_dialect, write->columns), versioning(write).column,
-	             dialect_value_list(&sqlserver_dialect, write, write->columns),
-	             versioning(write).value, batch_rows(write));
+	    psprintf("INSERT INTO %s SELECT %s FROM %s", write_destination(&sqlserver_dialect, write),
+	             write_new_row(&sqlserver_dialect, write), batch_rows(write));
 
 	if (write->method != WRITE_INSERT)
 		sql =
@@ -300,49 +222,14 @@ write_steps(const Write *write)
 	                          match_condition(write)));
 }
 
-static Statement *
-has_right(Right right, const char *object)
-{
-	static const char *const permissions[] = {
-	    [RIGHT_INSERT] = "INSERT", [RIGHT_UPDATE] = "UPDATE", [RIGHT_IDENTITY] = "ALTER"};
-
-	if (right == RIGHT_STAGE)
-		return NULL;
-	if (right == RIGHT_CREATE)
-		return statement_make("SELECT HAS_PERMS_BY_NAME(@p1, 'SCHEMA', 'ALTER') * "
-		                      "HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'CREATE TABLE')",
-		                      1, object);
-	return statement_make(
-	    psprintf("SELECT HAS_PERMS_BY_NAME(@p1, 'OBJECT', '%s')", permissions[right]), 1, object);
-}
-
-const StageDialect sqlserver_stage_dialect = {
-    /* Under XACT_ABORT, one bad row would take the whole transaction with it. */
-    .begin = "SET XACT_ABORT OFF; BEGIN TRANSACTION",
-    .save = "SAVE TRANSACTION tidemark",
-    .undo = "IF XACT_STATE() = 1 ROLLBACK TRANSACTION tidemark "
-            "ELSE IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION; SELECT @@TRANCOUNT",
-    .commit = "IF @@TRANCOUNT = 1 COMMIT TRANSACTION "
-              "ELSE RAISERROR('The batch''s transaction was ended or nested.', 16, 1)",
-    .parameter = "@p",
-    .most_columns = 1024 - 1,
-    .checkpoint_columns = "checkpoint_key nvarchar(320) COLLATE " BINARY_COLLATION " NOT NULL, "
-                          "target_table nvarchar(128) NOT NULL, generation bigint NOT NULL, "
-                          "watermark nvarchar(100) NULL, state nvarchar(max) NULL",
-    .confine = confine,
-    .stage = stage_batch,
-    .add_field = sqlserver_add_field,
-    .caveat = sqlserver_caveat,
-    .has_right = has_right,
-};
-
 const WriteDialect sqlserver_write_dialect = {
-    .column_name = sqlserver_column_name,
-    .create_table = sqlserver_create_table,
+    .spell = sqlserver_spell,
     .column_type = sqlserver_column_type,
+    .index_name = "tidemark_position",
     .instant_type = "datetimeoffset(6)",
     .write_steps = write_steps,
     .value = batch_value,
+    .equal = equal_values,
     .changed = changed,
     .update = update,
     .remove = remove_matches,

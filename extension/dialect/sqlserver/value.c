@@ -14,7 +14,7 @@
 #include "utils/numeric.h"
 #include "utils/uuid.h"
 
-#include "dialect/sqlserver_write.h"
+#include "dialect/sqlserver/sqlserver.h"
 #include "rows/value.h"
 
 /* Follows each staged text, whose trailing spaces FreeTDS 1.4 and later would cut. */

@@ -1,0 +1,45 @@
+/* The names and types of the columns that a run creates in PostgreSQL. */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+
+#include "dialect/postgresql/postgresql.h"
+#include "text/array.h"
+
+char *
+postgresql_spell(const char *name, bool fold)
+{
+	const char *spelt = fold ? name_fold(name) : name;
+
+	return pnstrdup(spelt, pg_mbcliplen(spelt, (int) strlen(spelt), NAMEDATALEN - 1));
+}
+
+Statement *
+postgresql_choose_types(const List *columns)
+{
+	List *native = NIL;
+	List *typmods = NIL;
+	List *portable = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		const Column *column = list_nth(columns, i);
+
+		native = lappend(native, column->native_type);
+		typmods = lappend(typmods, psprintf("%d", column->native_typmod));
+		portable = lappend(portable, format_type_with_typemod(column->wire, column->typmod));
+	}
+	return statement_make(
+	    "SELECT COALESCE(pg_catalog.format_type(pg_catalog.to_regtype(native), typmod), portable) "
+	    "FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), "
+	    "  pg_catalog.unnest($2::pg_catalog.int4[]), pg_catalog.unnest($3::pg_catalog.text[])) "
+	    "  AS wanted (native, typmod, portable)",
+	    3, texts_to_literal(native), texts_to_literal(typmods), texts_to_literal(portable));
+}
+
+char *
+postgresql_column_type(const NewTable *table pg_attribute_unused(), const Table *types, int index)
+{
+	return table_value(types, index, 0);
+}

@@ -1,0 +1,114 @@
+/* What we ask of SQL Server's catalogs. */
+#include "postgres.h"
+
+#include "dialect/sqlserver/sqlserver.h"
+
+/* Not every edition has every view, and a missing one fails only the statement that runs. */
+Statement *
+sqlserver_facts(bool with_rowversion)
+{
+	return statement_make(
+	    psprintf("DECLARE @fork nvarchar(36); "
+	             "IF OBJECT_ID('sys.database_recovery_status') IS NOT NULL "
+	             "SELECT @fork = CAST(recovery_fork_guid AS nvarchar(36)) "
+	             "FROM sys.database_recovery_status WHERE database_id = DB_ID(); "
+	             "SELECT SYSDATETIMEOFFSET(), "
+	             "CASE WHEN CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)) = "
+	             "N'READ_ONLY' THEN 1 ELSE 0 END, NULL, DB_NAME(), @fork, %s, "
+	             "CASE WHEN OBJECT_ID('sys.dm_tran_active_transactions') IS NOT NULL AND "
+	             "(HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER STATE') = 1 OR "
+	             "HAS_PERMS_BY_NAME(NULL, NULL, 'VIEW SERVER PERFORMANCE STATE') = 1) "
+	             "THEN 1 ELSE 0 END, "
+	             "CASE WHEN is_read_committed_snapshot_on = 1 THEN 'versions' "
+	             "WHEN snapshot_isolation_state = 1 THEN 'allows snapshot' ELSE 'locks' END "
+	             "FROM sys.databases WHERE name = DB_NAME()",
+	             with_rowversion ? "CAST(@@DBTS AS bigint)" : "NULL"),
+	    0);
+}
+
+static char *
+catalog_of(const char *database)
+{
+	return database ? psprintf("%s.sys", sqlserver_dialect.quote(database)) : "sys";
+}
+
+/*
+ * With no schema, SQL Server looks in the user's own, and then in dbo. A database that does not
+ * exist gives no rows, rather than an error about its catalog.
+ */
+Statement *
+sqlserver_find_table(const TableName *name)
+{
+	return statement_make(
+	    psprintf(
+	        "IF @p3 IS NULL OR DB_ID(@p3) IS NOT NULL "
+	        "SELECT o.object_id, CASE WHEN LOWER(@p3) <> LOWER(DB_NAME()) THEN 1 ELSE 0 END, "
+	        "s.name, o.name, CASE WHEN o.type = 'U' THEN 1 ELSE 0 END, "
+	        "(SELECT SUM(p.rows) FROM %1$s.partitions p "
+	        "WHERE p.object_id = o.object_id AND p.index_id < 2), 0, 0, 0, 0 "
+	        "FROM %1$s.objects o JOIN %1$s.schemas s ON s.schema_id = o.schema_id "
+	        "WHERE o.type IN ('U', 'V', 'SN') AND LOWER(o.name) = LOWER(@p1) AND "
+	        "(LOWER(s.name) = LOWER(@p2) OR (@p2 IS NULL AND s.name IN (SCHEMA_NAME(), 'dbo')))",
+	        catalog_of(name->database.text)),
+	    3, name->table.text, name->schema.text, name->database.text);
+}
+
+/* Without ESCAPE, a backslash would mean something else than in PostgreSQL. */
+Statement *
+sqlserver_list_tables(const char *schema, const char *pattern)
+{
+	return statement_make(
+	    "SELECT s.name, o.name FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id "
+	    "WHERE o.type = 'U' AND o.is_ms_shipped = 0 AND o.name <> N'tidemark_checkpoint' AND "
+	    "LOWER(s.name) = LOWER(COALESCE(@p1, SCHEMA_NAME())) AND "
+	    "LOWER(o.name) LIKE LOWER(@p2) ESCAPE N'\\' ORDER BY s.name, o.name",
+	    2, schema, pattern);
+}
+
+Statement *
+sqlserver_describe_query(const char *select)
+{
+	return statement_make("EXEC sp_describe_first_result_set @p1", 1, select);
+}
+
+Statement *
+sqlserver_describe_table(const Shape *table, Access access pg_attribute_unused())
+{
+	return sqlserver_describe_query(psprintf("SELECT * FROM %s", table->sql_name));
+}
+
+Statement *
+sqlserver_list_indexes(const Shape *table)
+{
+	return statement_make(
+	    psprintf(
+	        "SELECT i.index_id, i.is_unique, c.name FROM %1$s.indexes i "
+	        "JOIN %1$s.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id "
+	        "JOIN %1$s.columns c ON c.object_id = k.object_id AND c.column_id = k.column_id "
+	        "WHERE i.object_id = CAST(@p1 AS int) AND k.key_ordinal > 0 AND i.has_filter = 0 "
+	        "AND i.is_disabled = 0 ORDER BY i.is_primary_key DESC, i.index_id, k.key_ordinal",
+	        catalog_of(table->database)),
+	    1, table->id);
+}
+
+/*
+ * Types 1 and 4 are read/write and distributed. A transaction that has yet to touch this database
+ * may still write to it, so the whole instance counts. One in autocommit may show no session.
+ * Its start is in local time, so its age is unknown if the clocks have since gone back.
+ */
+Statement *
+sqlserver_list_open(void)
+{
+	return statement_make(
+	    "SELECT t.transaction_id, s.session_id, "
+	    "COALESCE(N'session ' + CAST(s.session_id AS nvarchar(12)) + N' (' + s.login_name + N')', "
+	    "N'transaction ' + CAST(t.transaction_id AS nvarchar(20))), "
+	    "CASE WHEN t.transaction_begin_time < DATEADD(second, 1, GETDATE()) THEN "
+	    "(CAST(DATEDIFF(second, t.transaction_begin_time, GETDATE()) AS bigint) + 1) * 1000000 END, "
+	    "0, 0, NULL, NULL, NULL FROM sys.dm_tran_active_transactions t "
+	    "LEFT JOIN sys.dm_tran_session_transactions st ON st.transaction_id = t.transaction_id "
+	    "LEFT JOIN sys.dm_exec_sessions s ON s.session_id = st.session_id "
+	    "WHERE t.transaction_type IN (1, 4) AND (s.session_id IS NULL OR s.session_id <> @@SPID) "
+	    "ORDER BY t.transaction_begin_time",
+	    0);
+}

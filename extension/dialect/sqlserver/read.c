@@ -1,0 +1,139 @@
+/* SQL Server's SQL for reading rows. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "dialect/queue.h"
+#include "dialect/sqlserver/sqlserver.h"
+
+#define MAX_NVARCHAR_LENGTH 4000
+
+static char *
+quote(const char *name)
+{
+	return quote_between(name, '[', ']');
+}
+
+/*
+ * The value gets the column's own type. Compared as any other, a datetime tick equals no literal,
+ * and a varchar sorts by other rules and loses its index.
+ */
+static void
+bind_value(Statement *statement, const Column *column, const char *value)
+{
+	const char *text = "NULL";
+
+	if (strcmp(column->bare_type, "sql_variant") == 0)
+		ereport(ERROR,
+		        (errcode(ERRCODE_DATATYPE_MISMATCH),
+		         errmsg("column \"%s\" cannot be part of a row's position", column->name),
+		         errdetail("Its type is sql_variant, which sorts by a base type that its text "
+		                   "does not show."),
+		         errhint("Name other tie_breakers, or cast it in source_query.")));
+	if (value)
+		text = value[0] ? psprintf("@p%d", statement_add(statement, value)) : "N''";
+	if (value && column->collation)
+		text = psprintf("%s COLLATE %s", text, column->collation);
+
+	if (value && column->wire == BYTEAOID)
+		appendStringInfo(&statement->sql, "CONVERT(%s, %s, 1)", column->bind_type, text);
+	else
+		appendStringInfo(&statement->sql, "CAST(%s AS %s)", text, column->bind_type);
+}
+
+/*
+ * The server decodes these itself: iconv's tables are not quite those of Windows, and FreeTDS takes
+ * a collation that it does not know for code page 1252. The common case stays at a byte a letter.
+ */
+static bool
+has_foreign_code_page(const Column *column)
+{
+	const char *collation = column->collation ? name_fold(column->collation) : NULL;
+
+	return collation && column->bare_type[0] != 'n' &&
+	       strstr(collation, "latin1_general_") != collation &&
+	       strstr(collation, "sql_latin1_general_cp1_") != collation;
+}
+
+static char *
+as_unicode(const Column *column, const char *reference)
+{
+	int length = column->typmod - VARHDRSZ;
+
+	if (length > 0 && length <= MAX_NVARCHAR_LENGTH)
+		return psprintf("CAST(%s AS nvarchar(%d))", reference, length);
+	return psprintf("CAST(%s AS nvarchar(max))", reference);
+}
+
+/* The default styles round floats, money and times. */
+static char *
+variant_as_text(const char *reference)
+{
+	char *base = psprintf("CAST(SQL_VARIANT_PROPERTY(%s, 'BaseType') AS nvarchar(128))", reference);
+
+	return psprintf("CASE WHEN %2$s IN ('binary', 'varbinary') "
+	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS varbinary(8000)), 1) "
+	                "WHEN %2$s IN ('float', 'real') "
+	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS float), 3) "
+	                "WHEN %2$s IN ('money', 'smallmoney') "
+	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS decimal(19, 4))) "
+	                "ELSE CONVERT(nvarchar(max), %1$s, 126) END",
+	                reference, base);
+}
+
+static char *
+field(const Column *column, const char *reference)
+{
+	if (!column->as_text)
+		return has_foreign_code_page(column) ? as_unicode(column, reference) : pstrdup(reference);
+	if (strcmp(column->bare_type, "sql_variant") == 0)
+		return variant_as_text(reference);
+	if (strcmp(column->bare_type, "hierarchyid") == 0)
+		return psprintf("CAST(%s AS nvarchar(4000))", reference);
+	return psprintf("N'SRID=' + CAST(%1$s.STSrid AS nvarchar(12)) + N';' + %1$s.AsTextZM()",
+	                reference);
+}
+
+/* T-SQL has no hash of a whole row that takes every type and misses no change. */
+static char *
+fingerprint(const char *fields)
+{
+	return pstrdup(fields);
+}
+
+static char *
+clock_value(const Column *watermark, int utc_offset_seconds)
+{
+	if (watermark->mark.kind == MARK_INSTANT)
+		return pstrdup("SYSDATETIMEOFFSET()");
+	return psprintf("DATEADD(second, %d, SYSUTCDATETIME())", utc_offset_seconds);
+}
+
+const Dialect sqlserver_dialect = {
+    .nulls_sort_first = true,
+    .names_ignore_case = true,
+    .text_is_loose = true,
+    .positions_as_text = true,
+    .select_one = "TOP (1) ",
+    .limit_one = "",
+    .count_rows = "COUNT_BIG(*)",
+    .use_snapshot = "SET TRANSACTION ISOLATION LEVEL SNAPSHOT",
+    .list_remedy = "Grant VIEW SERVER STATE to the connection's login, or use a rowversion column "
+                   "as the watermark.",
+    .quote = quote,
+    .bind = bind_value,
+    .field = field,
+    .fingerprint = fingerprint,
+    .clock = clock_value,
+    .facts = sqlserver_facts,
+    .find_table = sqlserver_find_table,
+    .list_tables = sqlserver_list_tables,
+    .describe_table = sqlserver_describe_table,
+    .describe_query = sqlserver_describe_query,
+    .table_columns = sqlserver_table_columns,
+    .list_indexes = sqlserver_list_indexes,
+    .list_open = sqlserver_list_open,
+    .lowest_open_rowversion = "SELECT MIN_ACTIVE_ROWVERSION()",
+    .write = &sqlserver_write_dialect,
+    .queue = &sqlserver_queue_dialect,
+};

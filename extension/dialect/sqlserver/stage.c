@@ -1,0 +1,103 @@
+/* How a batch gets to SQL Server: by bulk copy, into a #temp table. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "dialect/sqlserver/sqlserver.h"
+
+/* SET options, such as NOCOUNT, end with the call, and it fails if it leaves a BEGIN TRAN open. */
+static Statement *
+confine(const char *sql)
+{
+	return statement_make("EXEC sp_executesql @p1", 1, psprintf("%s\n", sql));
+}
+
+static const char *
+staged_type_name(Oid type)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return "bit";
+		case INT2OID:
+			return "smallint";
+		case INT4OID:
+			return "int";
+		case INT8OID:
+			return "bigint";
+		case FLOAT4OID:
+			return "real";
+		case FLOAT8OID:
+			return "float";
+		case BYTEAOID:
+			return "varbinary(max)";
+		default:
+			return "nvarchar(max)";
+	}
+}
+
+/* Beside c1, c2, .. the batch shows them as they were staged, as s1, s2, .. */
+static Stage
+stage_batch(const Write *write, int64 rows pg_attribute_unused())
+{
+	Stage stage = {0};
+	List *items = NIL;
+	List *values = NIL;
+	char *columns;
+
+	for (int i = 1; i <= list_length(write->columns); i++)
+	{
+		const Column *column = list_nth(write->columns, i - 1);
+		Oid type = sqlserver_staged_type(column);
+		char *staged = psprintf("s%d", i);
+
+		stage.types = lappend_oid(stage.types, type);
+		items = lappend(items, psprintf("%s %s NULL", staged, staged_type_name(type)));
+		values = lappend(values,
+		                 psprintf("%s, %s AS c%d", staged, sqlserver_unstage(column, staged), i));
+	}
+	stage.types = lappend_oid(stage.types, INT8OID);
+	columns = names_join(lappend(items, "n bigint NULL"));
+	stage.destination = psprintf("#%s", stage_name(columns));
+	stage.prepare = psprintf("IF OBJECT_ID('tempdb..%1$s') IS NULL CREATE TABLE %1$s (%2$s) "
+	                         "ELSE TRUNCATE TABLE %1$s",
+	                         stage.destination, columns);
+	stage.batch = psprintf("(SELECT n, %s FROM %s) AS b", names_join(values), stage.destination);
+	return stage;
+}
+
+static Statement *
+has_right(Right right, const char *object)
+{
+	static const char *const permissions[] = {
+	    [RIGHT_INSERT] = "INSERT", [RIGHT_UPDATE] = "UPDATE", [RIGHT_IDENTITY] = "ALTER"};
+
+	if (right == RIGHT_STAGE)
+		return NULL;
+	if (right == RIGHT_CREATE)
+		return statement_make("SELECT HAS_PERMS_BY_NAME(@p1, 'SCHEMA', 'ALTER') * "
+		                      "HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'CREATE TABLE')",
+		                      1, object);
+	return statement_make(
+	    psprintf("SELECT HAS_PERMS_BY_NAME(@p1, 'OBJECT', '%s')", permissions[right]), 1, object);
+}
+
+const StageDialect sqlserver_stage_dialect = {
+    /* Under XACT_ABORT, one bad row would take the whole transaction with it. */
+    .begin = "SET XACT_ABORT OFF; BEGIN TRANSACTION",
+    .save = "SAVE TRANSACTION tidemark",
+    .undo = "IF XACT_STATE() = 1 ROLLBACK TRANSACTION tidemark "
+            "ELSE IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION; SELECT @@TRANCOUNT",
+    .commit = "IF @@TRANCOUNT = 1 COMMIT TRANSACTION "
+              "ELSE RAISERROR('The batch''s transaction was ended or nested.', 16, 1)",
+    .parameter = "@p",
+    .most_columns = 1024 - 1,
+    .checkpoint_columns = "checkpoint_key nvarchar(320) COLLATE " BINARY_COLLATION " NOT NULL, "
+                          "target_table nvarchar(128) NOT NULL, generation bigint NOT NULL, "
+                          "watermark nvarchar(100) NULL, state nvarchar(max) NULL",
+    .confine = confine,
+    .stage = stage_batch,
+    .add_field = sqlserver_add_field,
+    .caveat = sqlserver_caveat,
+    .has_right = has_right,
+};

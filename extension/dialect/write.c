@@ -1,0 +1,113 @@
+#include "postgres.h"
+
+#include "dialect/lifetime.h"
+
+WriteStep *
+write_step(WriteEffect effect, char *sql)
+{
+	WriteStep *step = palloc(sizeof(WriteStep));
+
+	*step = (WriteStep){.effect = effect, .sql = sql};
+	return step;
+}
+
+char *
+write_values(const Dialect *dialect, const Write *write, const List *columns)
+{
+	List *values = NIL;
+
+	for (int i = 0; i < list_length(columns); i++)
+		values = lappend(values, dialect->write->value(write, list_nth(columns, i)));
+	return names_join(values);
+}
+
+char *
+write_operand(const Dialect *dialect, const Write *write, const Column *column)
+{
+	char *value = dialect->write->value(write, column);
+
+	return dialect->operand ? dialect->operand(column, value) : value;
+}
+
+char *
+write_match(const Dialect *dialect, const Write *write)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < list_length(write->match); i++)
+	{
+		const Column *column = list_nth(write->match, i);
+		bool has_nulls = column->nullable && write->has_nulls[column_index(write->columns, column)];
+
+		appendStringInfo(&sql, "%s%s", i > 0 ? " AND " : "",
+		                 dialect->write->equal(write, column, has_nulls));
+	}
+	if (write->began)
+		appendStringInfo(&sql, " AND %s", lifetime_is_current(dialect, write));
+	return sql.data;
+}
+
+char *
+write_destination(const Dialect *dialect, const Write *write)
+{
+	List *columns = list_copy(write->columns);
+
+	if (write->began)
+		columns = lappend(columns, unconstify(Column *, write->began));
+	return psprintf("%s (%s)", write->table->sql_name, dialect_name_list(dialect, columns));
+}
+
+char *
+write_new_row(const Dialect *dialect, const Write *write)
+{
+	char *values = write_values(dialect, write, write->columns);
+
+	return write->began ? psprintf("%s, %s", values, lifetime_now(write, write->began)) : values;
+}
+
+bool
+write_is_plain_copy(const Write *write)
+{
+	for (int i = 0; i < list_length(write->columns); i++)
+		if (((Column *) list_nth(write->columns, i))->as_text)
+			return false;
+	return write->method == WRITE_INSERT && !write->may_match_twice && write->table->is_plain;
+}
+
+static char *
+spell_part(const Dialect *dialect, NamePart part)
+{
+	return part.text ? dialect->write->spell(part.text, !part.keeps_case) : NULL;
+}
+
+List *
+write_create_table(const Dialect *dialect, const NewTable *table, const Table *types)
+{
+	char *name = dialect_qualify(dialect, table->name->database.text,
+	                             spell_part(dialect, table->name->schema),
+	                             spell_part(dialect, table->name->table));
+	List *items = NIL;
+	List *statements;
+	bool nullable_key = false;
+
+	for (int i = 0; i < list_length(table->columns); i++)
+	{
+		const Column *column = list_nth(table->columns, i);
+		bool in_key = list_member_ptr(table->key, column);
+
+		items = lappend(items, psprintf("%s %s %s", dialect->quote(column->name),
+		                                dialect->write->column_type(table, types, i),
+		                                in_key && !column->nullable ? "NOT NULL" : "NULL"));
+		nullable_key |= in_key && column->nullable;
+	}
+	if (table->key)
+		items = lappend(items, psprintf("%s (%s)", nullable_key ? "UNIQUE" : "PRIMARY KEY",
+		                                dialect_name_list(dialect, table->key)));
+	statements = list_make1(psprintf("CREATE TABLE %s (%s)", name, names_join(items)));
+	if (table->lookup)
+		statements =
+		    lappend(statements, psprintf("CREATE INDEX %s ON %s (%s)", dialect->write->index_name,
+		                                 name, dialect_name_list(dialect, table->lookup)));
+	return statements;
+}
