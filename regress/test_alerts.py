@@ -70,7 +70,7 @@ def test_a_long_failure_is_reported_again_after_a_while(db, slack):
     break_job(db)
     db.run_error("copy")
     db.run_error("copy")
-    db.sql("UPDATE tidemark.job_state SET failure_reported_at = now() - interval '7 hours'")
+    db.sql("UPDATE tidemark.sync_job_state SET failure_reported_at = now() - interval '7 hours'")
     db.run_error("copy")
     assert "failed 3 times in a row" in received(db, slack)[1]
     assert events(db) == ["failure", "failure"]

@@ -8,7 +8,7 @@ from support import wait_until
 from support.jobs import job_owner, loaded, local_job, on_each_row, settle, status
 from support.webhook import Reply, Webhook
 
-TABLES = ["sync_job", "sync_job_version", "job_state", "sync_checkpoint", "sync_run", "alert"]
+TABLES = ["sync_job", "sync_job_version", "sync_job_state", "sync_checkpoint", "sync_run", "alert"]
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_drop_job_keeps_a_checkpoint_until_no_job_names_it(db):
     db.call("drop_job", "copy")
     assert db.call("watermark", "shared") == "3"
     db.call("drop_job", "twin")
-    for table in ("sync_checkpoint", "sync_run", "sync_job_version", "job_state"):
+    for table in ("sync_checkpoint", "sync_run", "sync_job_version", "sync_job_state"):
         assert db.rows(f"TABLE tidemark.{table}") == []
 
 

@@ -74,7 +74,7 @@ def test_a_second_signal_does_not_cost_a_cancelled_run_its_record(db):
     caller, blocker = db.session(), db.session()
     running = caller.background("CALL tidemark.run('copy')")
     gate.wait_for()
-    blocker.sql("BEGIN; SELECT FROM tidemark.job_state FOR UPDATE")
+    blocker.sql("BEGIN; SELECT FROM tidemark.sync_job_state FOR UPDATE")
     caller.connection.cancel()
     wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", caller.pid) == [blocker.pid])
     caller.connection.cancel()

@@ -14,7 +14,7 @@
 /* The jobs whose staleness would be news, each with the time at which it sets in. */
 #define WATCHED_JOBS                                                                               \
 	"(SELECT name, greatest(succeeded_at, watched_since) + stale_after AS stale_at"                \
-	" FROM tidemark.sync_job JOIN tidemark.job_state ON job_name = name"                           \
+	" FROM tidemark.sync_job JOIN tidemark.sync_job_state ON job_name = name"                      \
 	" WHERE enabled AND notify IS NOT NULL AND stale_reported_at IS NULL"                          \
 	"   AND 'stale' ILIKE ANY (notify_on)) watched"
 
@@ -54,7 +54,7 @@ static void
 report_failure(const Job *job, int64 run_id, const char *error, const char *hint)
 {
 	Table *state = catalog_query(
-	    "UPDATE tidemark.job_state SET failure_reported_at = clock_timestamp() "
+	    "UPDATE tidemark.sync_job_state SET failure_reported_at = clock_timestamp() "
 	    "WHERE job_name = $1 AND (failure_reported_at IS NULL"
 	    "  OR failure_reported_at < clock_timestamp() - $2::int * interval '1 second') "
 	    "RETURNING failures",
@@ -95,7 +95,7 @@ static void
 report_success(const Job *job, int64 run_id)
 {
 	Table *trouble = catalog_query(
-	    "UPDATE tidemark.job_state SET failure_reported_at = NULL, stale_reported_at = NULL "
+	    "UPDATE tidemark.sync_job_state SET failure_reported_at = NULL, stale_reported_at = NULL "
 	    "WHERE job_name = $1 AND coalesce(failure_reported_at, stale_reported_at) IS NOT NULL",
 	    1, job->name);
 	bool moved;
@@ -134,7 +134,8 @@ report_stale(void *name)
 {
 	const Job *job = job_find(name);
 	Table *state = catalog_query(
-	    "UPDATE tidemark.job_state SET stale_reported_at = clock_timestamp() FROM tidemark.sync_job "
+	    "UPDATE tidemark.sync_job_state SET stale_reported_at = clock_timestamp() "
+	    "FROM tidemark.sync_job "
 	    "WHERE job_name = $1 AND name = $1"
 	    "  AND greatest(succeeded_at, watched_since) + stale_after <= clock_timestamp() "
 	    "RETURNING coalesce('its last success was at ' || succeeded_at::timestamptz(0),"

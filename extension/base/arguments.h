@@ -1,5 +1,4 @@
-/* Arguments of SQL functions. These are not STRICT, as a NULL name must not do nothing in silence.
- */
+/* Arguments of SQL functions. None is STRICT, or a NULL name would do nothing in silence. */
 #ifndef TIDEMARK_ARGUMENTS_H
 #define TIDEMARK_ARGUMENTS_H
 

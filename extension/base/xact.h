@@ -32,8 +32,7 @@ extern void xact_run(XactMode mode, void (*work)(void *), void *argument);
 /* The mode for a procedure that was called with this fcinfo->context. */
 extern XactMode xact_mode_of_call(Node *call_context);
 
-/* Calls apply now and in each later transaction. What it sets with xact_set() lasts until leaving.
- */
+/* Calls apply now and in each later transaction. Its xact_set() lasts until leaving. */
 extern void xact_use_settings(void (*apply)(const void *), const void *argument);
 
 /* Sets a server setting until its nesting level ends. NULL stands for the session's default. */
@@ -43,8 +42,7 @@ extern void xact_set(const char *name, const char *value);
 extern void xact_commit(void);
 extern void xact_rollback(void);
 
-/* Runs work in a subtransaction. Returns NULL, or its error after undoing it. A cancel is raised.
- */
+/* Runs work in a subtransaction. Returns NULL, or its error once undone. Raises a cancel. */
 extern ErrorData *xact_try(void (*work)(void *), void *argument);
 
 /*

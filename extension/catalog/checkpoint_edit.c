@@ -8,7 +8,7 @@
 
 #include "base/arguments.h"
 #include "catalog/catalog.h"
-#include "catalog/checkpoint.h"
+#include "catalog/checkpoint_row.h"
 #include "catalog/job.h"
 #include "source/stamp.h"
 #include "text/array.h"

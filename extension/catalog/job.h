@@ -45,4 +45,7 @@ extern bool job_is(const Job *job, const char *setting, const char *value);
 /* Takes the checkpoint until the transaction ends, or raises if a run holds it. */
 extern void checkpoint_lock_for_edit(const char *checkpoint_key);
 
+/* For an ErrorContextCallback. */
+extern void job_name_in_context(void *name);
+
 #endif

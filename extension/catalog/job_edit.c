@@ -98,7 +98,7 @@ keep_version(const Job *job, bool watch_afresh)
 	    "  INSERT INTO tidemark.sync_job_version (job_name, version, changed_by, definition)"
 	    "  SELECT name, version, $2, to_jsonb(j) - 'version'"
 	    "  FROM tidemark.sync_job j WHERE name = $1)"
-	    "INSERT INTO tidemark.job_state (job_name) SELECT $1 WHERE $3::boolean "
+	    "INSERT INTO tidemark.sync_job_state (job_name) SELECT $1 WHERE $3::boolean "
 	    "ON CONFLICT (job_name) DO UPDATE SET watched_since = clock_timestamp()",
 	    3, job->name, GetUserNameFromId(GetOuterUserId(), false), bool_text(watch_afresh));
 }

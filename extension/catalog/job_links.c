@@ -8,8 +8,8 @@
 #define CHAINS_LOCK ""
 
 /* In the order in which the end of a run writes them, so that one under way is waited for. */
-static const char *const tables_by_job[] = {"sync_run",         "job_state",   "alert",
-                                            "sync_job_version", "queue_state", "rejected_row"};
+static const char *const tables_by_job[] = {"sync_run",         "sync_job_state", "alert",
+                                            "sync_job_version", "queue_state",    "rejected_row"};
 
 void
 job_claim_checkpoint(const Job *old, const Job *job)

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "connection/connection.h"
 #include "session/http.h"
+#include "text/utf8.h"
 
 PG_FUNCTION_INFO_V1(tidemark_create_connection);
 PG_FUNCTION_INFO_V1(tidemark_drop_connection);

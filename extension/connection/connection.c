@@ -15,20 +15,7 @@
 #include "compat.h"
 #include "connection/connection.h"
 #include "connection/settings.h"
-
-char *
-to_utf8(const char *text)
-{
-	return text ? pg_server_to_any(text, (int) strlen(text), PG_UTF8) : NULL;
-}
-
-char *
-from_utf8(const char *text, size_t size)
-{
-	char *converted = pg_any_to_server(text, (int) size, PG_UTF8);
-
-	return converted == text ? pnstrdup(text, size) : converted;
-}
+#include "text/utf8.h"
 
 static void
 hide_statement(void *argument pg_attribute_unused())

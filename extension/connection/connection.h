@@ -38,7 +38,4 @@ extern void connection_refuse(const char *name, const Refusal *refusal);
 /* Until the matching pop, errors are logged without their statement, which may hold a password. */
 extern void connection_hide_statement(ErrorContextCallback *callback);
 
-extern char *to_utf8(const char *text);
-extern char *from_utf8(const char *text, size_t size);
-
 #endif

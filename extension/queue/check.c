@@ -6,7 +6,7 @@
 #include "queue/queue.h"
 #include "queue/table.h"
 #include "catalog/catalog.h"
-#include "run/check.h"
+#include "run/check_job.h"
 
 static void
 check_table(const QueueTable *table, List **findings)

@@ -206,8 +206,7 @@ mark_rows(Claimer *claimer, const List *keys)
 	Table *result = session_fetch(table->session, mark_claimed(table, keys));
 	int64 marked = result->affected;
 
-	/* A trigger's own result hides our count. A unique key bounds it, and the poll tells the rest.
-	 */
+	/* A trigger's result hides our count. A unique key bounds it, and the poll tells the rest. */
 	if (result->ncolumns > 0 && strcmp(result->names[0], MARKED_COLUMN) != 0)
 	{
 		claimer->verified = false;

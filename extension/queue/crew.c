@@ -16,8 +16,7 @@
 /* A few quick items are done before a second worker could start. */
 #define LAUNCH_INTERVAL_MS 10
 
-/* A worker ends a long attempt by itself. This is for one that catches the cancel, or is in COMMIT.
- */
+/* For a worker that does not end a long attempt itself: it caught the cancel, or is in COMMIT. */
 #define GRACE_MS 2000
 
 /* Time for a post that has timed out to learn whether the endpoint takes connections. */

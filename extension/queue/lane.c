@@ -3,9 +3,9 @@
 #include "miscadmin.h"
 
 #include "base/xact.h"
-#include "queue/endpoint.h"
-#include "queue/export.h"
-#include "queue/function.h"
+#include "queue/handler/endpoint.h"
+#include "queue/handler/export.h"
+#include "queue/handler/function.h"
 #include "session/session.h"
 
 Lane *

@@ -7,10 +7,10 @@
 #include "base/xact.h"
 #include "queue/claim.h"
 #include "queue/crew.h"
-#include "queue/export.h"
+#include "queue/handler/export.h"
 #include "queue/hours.h"
 #include "queue/notes.h"
-#include "queue/outage.h"
+#include "queue/handler/outage.h"
 #include "queue/queue.h"
 #include "worker/duty.h"
 

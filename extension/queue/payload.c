@@ -10,6 +10,7 @@
 #include "queue/payload.h"
 #include "rows/row.h"
 #include "run/fault.h"
+#include "text/utf8.h"
 
 #define MAX_CLAIM_BYTES ((size_t) 4 * 1024 * 1024)
 
@@ -36,10 +37,7 @@ text_of(Field field, bool strict)
 	char *text;
 
 	if (strict)
-	{
-		text = pg_any_to_server(field.data, field.length, PG_UTF8);
-		return text == field.data ? pnstrdup(text, field.length) : text;
-	}
+		return from_utf8(field.data, field.length);
 	text = palloc0(field.length + 1);
 	memcpy(text, field.data, field.length);
 	for (int at = 0; at < field.length; at++)

@@ -3,8 +3,8 @@
  *
  * The run's own process leads (loop.c). It claims rows (claim.c), stores each as an item (item.c),
  * and puts the items' ids on a board in shared memory (board.c). Workers (crew.c) take them from
- * there, and call a function (function.c) or post them (endpoint.c). The leader itself writes files
- * (export.c). Only queue_item says what has happened: the board may be lost at any moment.
+ * there, and call a function or post them, while the leader itself writes any files (handler/).
+ * Only queue_item says what has happened: the board may be lost at any moment.
  */
 #ifndef TIDEMARK_QUEUE_H
 #define TIDEMARK_QUEUE_H

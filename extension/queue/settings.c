@@ -1,7 +1,8 @@
 #include "postgres.h"
 
-#include "queue/export.h"
-#include "queue/function.h"
+#include "base/arguments.h"
+#include "queue/handler/export.h"
+#include "queue/handler/function.h"
 #include "queue/hours.h"
 #include "queue/queue.h"
 #include "queue/table.h"
@@ -25,13 +26,6 @@ static const char *const sync_settings[] = {
     "checkpoint_key", "min_rows",     "max_rows", "before_sql",   "after_sql",
 };
 
-void
-queue_refuse(const char *message, const char *hint)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
-	        errhint("%s", hint));
-}
-
 Queue *
 queue_of(const Job *job)
 {
@@ -48,8 +42,8 @@ queue_of(const Job *job)
 		handlers++;
 	}
 	if (handlers != 1)
-		queue_refuse(psprintf("queue \"%s\" needs exactly one handler", job->name),
-		             "Set one of handler, handler_connection and export_directory.");
+		refuse_setting(psprintf("queue \"%s\" needs exactly one handler", job->name),
+		               "Set one of handler, handler_connection and export_directory.");
 	queue->job = job;
 	queue->name = job->name;
 	queue->batch_size =
@@ -67,9 +61,9 @@ static void
 check_range(const Job *job, const char *setting, int value, int most, const char *range)
 {
 	if (value < 1 || value > most)
-		queue_refuse(psprintf("%s of queue \"%s\" cannot be \"%s\"", setting, job->name,
-		                      job_text(job, setting)),
-		             range ? range : psprintf("Give a number from 1 to %d.", most));
+		refuse_setting(psprintf("%s of queue \"%s\" cannot be \"%s\"", setting, job->name,
+		                        job_text(job, setting)),
+		               range ? range : psprintf("Give a number from 1 to %d.", most));
 }
 
 static void
@@ -82,8 +76,8 @@ check_endpoint(const Queue *queue)
 		               queue->name),
 		        errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
 	if (connection_kind(queue->handler, queue->job->owner) != SERVER_HTTP)
-		queue_refuse(psprintf("handler_connection \"%s\" is a database", queue->handler),
-		             "Name a connection to an http or https address.");
+		refuse_setting(psprintf("handler_connection \"%s\" is a database", queue->handler),
+		               "Name a connection to an http or https address.");
 }
 
 void
@@ -100,8 +94,8 @@ queue_validate(const Job *job)
 
 	for (size_t i = 0; i < lengthof(sync_settings); i++)
 		if (job_text(job, sync_settings[i]))
-			queue_refuse(psprintf("queue \"%s\" cannot have %s", job->name, sync_settings[i]),
-			             "That setting is for jobs that sync a table. Leave it NULL.");
+			refuse_setting(psprintf("queue \"%s\" cannot have %s", job->name, sync_settings[i]),
+			               "That setting is for jobs that sync a table. Leave it NULL.");
 	check_range(job, "concurrency", queue->concurrency, MAX_CONCURRENCY, NULL);
 	check_range(job, "max_attempts", queue->max_attempts, MOST_ATTEMPTS, NULL);
 	check_range(job, "item_timeout", queue->item_timeout_ms, PG_INT32_MAX,

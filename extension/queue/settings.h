@@ -31,7 +31,4 @@ typedef struct Queue
 
 extern Queue *queue_of(const Job *job);
 
-/* Raises that a setting cannot work. */
-extern void queue_refuse(const char *message, const char *hint);
-
 #endif

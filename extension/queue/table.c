@@ -2,6 +2,7 @@
 
 #include "mb/pg_wchar.h"
 
+#include "base/arguments.h"
 #include "queue/settings.h"
 #include "queue/table.h"
 #include "rows/value.h"
@@ -44,14 +45,14 @@ queue_table_validate(const Job *job)
 	parse_settings(&table, job,
 	               connection ? connection_kind(connection, job->owner) : SERVER_POSTGRESQL);
 	if (!job_text(job, "source_table") == !table.poll || !table.poll != !table.claim)
-		queue_refuse("a queue needs either source_table, or poll_query with claim_sql",
-		             "Set the one, or the other two.");
+		refuse_setting("a queue needs either source_table, or poll_query with claim_sql",
+		               "Set the one, or the other two.");
 	if (table.poll && table.poll->has_placeholders)
-		queue_refuse("poll_query cannot have a placeholder",
-		             "Select all rows that wait. batch_size sets how many a claim takes.");
+		refuse_setting("poll_query cannot have a placeholder",
+		               "Select all rows that wait. batch_size sets how many a claim takes.");
 	if (!table.poll && table.pending && strcmp(table.pending, table.claimed) == 0)
-		queue_refuse("pending_value and claimed_value are the same",
-		             "A claim must change the status, or the row is claimed for ever.");
+		refuse_setting("pending_value and claimed_value are the same",
+		               "A claim must change the status, or the row is claimed for ever.");
 	(void) name_of(&table, job);
 	(void) order_setting(&table, job);
 }
@@ -63,8 +64,8 @@ choose_key(QueueTable *table, const Job *job)
 	ListCell *cell;
 
 	if (names == NIL && table->shape->key == NIL)
-		queue_refuse(psprintf("queue table %s has no primary key", table->shape->label),
-		             "Set key to the columns that identify a row.");
+		refuse_setting(psprintf("queue table %s has no primary key", table->shape->label),
+		               "Set key to the columns that identify a row.");
 	foreach (cell, names ? names : column_names(table->shape->key))
 	{
 		table->key = lappend(table->key, column_require(table->rows->columns, lfirst(cell), "key",
@@ -115,9 +116,9 @@ check_fits(const Column *status, const char *setting, const char *value)
 {
 	if (value && type_is_string(status->wire) && status->typmod >= 0 &&
 	    pg_mbstrlen(value) > status->typmod - VARHDRSZ)
-		queue_refuse(psprintf("%s \"%s\" is too long for column \"%s\", of type %s", setting, value,
-		                      status->name, status->type),
-		             "Set pending_value and claimed_value to the values that this table uses.");
+		refuse_setting(psprintf("%s \"%s\" is too long for column \"%s\", of type %s", setting,
+		                        value, status->name, status->type),
+		               "Set pending_value and claimed_value to the values that this table uses.");
 }
 
 static void

@@ -26,8 +26,7 @@ typedef struct QueueTable
 	Column *status;
 	const char *pending;
 	const char *claimed;
-	bool walks_key; /* a read from a position is to follow the key's index, whatever the statistics
-	                 */
+	bool walks_key; /* a read from a position follows the key's index, whatever the statistics */
 
 	/* or these. */
 	UserQuery *poll;

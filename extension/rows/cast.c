@@ -53,10 +53,8 @@ modifier_fits(const Column *from, const Column *to)
 		return false;
 	if (from->wire == NUMERICOID && have >= 0)
 	{
-		/* Precision is in the high half, and the scale, with its sign, in the low 11 bits. */
-		int more_digits = ((room - VARHDRSZ) >> 16) - ((have - VARHDRSZ) >> 16);
-		int more_scale =
-		    (((room - VARHDRSZ) & 0x7ff) ^ 1024) - (((have - VARHDRSZ) & 0x7ff) ^ 1024);
+		int more_digits = TYPMOD_PRECISION(room) - TYPMOD_PRECISION(have);
+		int more_scale = TYPMOD_SCALE(room) - TYPMOD_SCALE(have);
 
 		return more_scale >= 0 && more_digits >= more_scale;
 	}

@@ -27,8 +27,7 @@ typedef struct Column
 	bool verbatim; /* its fields are in the server's own text form, and are not converted */
 	char *source_collation; /* by which the source compares its text; NULL if byte by byte */
 
-	/* On PostgreSQL: texts that differ may be equal, in citext or by a nondeterministic collation.
-	 */
+	/* On PostgreSQL: unlike texts may be equal, in citext or a nondeterministic collation. */
 	bool is_lax;
 	bool source_is_lax; /* set by the plan */
 

@@ -29,6 +29,14 @@ row_split(const char *row, int nfields, Field *fields)
 	return row;
 }
 
+static inline Field
+field_unpadded(Field text)
+{
+	while (text.length > 0 && text.data[text.length - 1] == ' ')
+		text.length--;
+	return text;
+}
+
 static inline void
 row_start(StringInfo out, int nfields)
 {

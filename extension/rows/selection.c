@@ -93,8 +93,7 @@ hash_array(uint64 hash, UNUSED_COLUMN, Field field)
 static uint64
 hash_padded(uint64 hash, UNUSED_COLUMN, Field field)
 {
-	while (field.length > 0 && field.data[field.length - 1] == ' ')
-		field.length--;
+	field = field_unpadded(field);
 	return hash_more(hash, field.data, field.length);
 }
 

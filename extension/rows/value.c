@@ -8,14 +8,8 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "base/xact.h"
 #include "rows/value.h"
-
-void
-values_pin_setting(const char *name, const char *value)
-{
-	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-	                         false);
-}
 
 int
 values_pin(const char *time_zone)
@@ -23,15 +17,15 @@ values_pin(const char *time_zone)
 	int level = NewGUCNestLevel();
 
 	if (pg_get_client_encoding() != PG_UTF8)
-		values_pin_setting("client_encoding", "UTF8");
+		xact_set("client_encoding", "UTF8");
 	if (DateStyle != USE_ISO_DATES)
-		values_pin_setting("DateStyle", "ISO");
+		xact_set("DateStyle", "ISO");
 	if (IntervalStyle != INTSTYLE_POSTGRES)
-		values_pin_setting("IntervalStyle", "postgres");
+		xact_set("IntervalStyle", "postgres");
 	if (extra_float_digits < 1)
-		values_pin_setting("extra_float_digits", "3");
+		xact_set("extra_float_digits", "3");
 	if (time_zone)
-		values_pin_setting("TimeZone", time_zone);
+		xact_set("TimeZone", time_zone);
 	return level;
 }
 

@@ -7,7 +7,7 @@
 #include "base/arguments.h"
 #include "catalog/catalog.h"
 #include "run/background.h"
-#include "run/envelope.h"
+#include "run/run.h"
 
 PG_FUNCTION_INFO_V1(tidemark_run);
 

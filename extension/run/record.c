@@ -131,11 +131,11 @@ static void
 update_state(const char *job_name, const char *status, bool moved_rows)
 {
 	Table *before = catalog_query(
-	    "UPDATE tidemark.job_state s SET"
+	    "UPDATE tidemark.sync_job_state s SET"
 	    "  succeeded_at = CASE $2 WHEN 'succeeded' THEN clock_timestamp() ELSE s.succeeded_at END,"
 	    "  failures = CASE $2 WHEN 'succeeded' THEN 0 ELSE s.failures + ($2 = 'failed')::int END,"
 	    "  followers_due = $2 <> 'succeeded' AND (s.followers_due OR $3::boolean) "
-	    "FROM tidemark.job_state before WHERE s.job_name = $1 AND before.job_name = $1 "
+	    "FROM tidemark.sync_job_state before WHERE s.job_name = $1 AND before.job_name = $1 "
 	    "RETURNING before.followers_due",
 	    3, job_name, status, bool_text(moved_rows));
 
@@ -177,7 +177,7 @@ record_end_quietly(const Run *run)
 {
 	bool still_failing =
 	    run->skipped &&
-	    catalog_query("SELECT FROM tidemark.job_state WHERE job_name = $1 AND failures > 0", 1,
+	    catalog_query("SELECT FROM tidemark.sync_job_state WHERE job_name = $1 AND failures > 0", 1,
 	                  run->job->name)
 	            ->nrows > 0;
 

@@ -11,10 +11,10 @@
 #include "base/config.h"
 #include "base/lock.h"
 #include "catalog/catalog.h"
-#include "run/envelope.h"
 #include "run/fault.h"
 #include "run/kind.h"
 #include "run/meter.h"
+#include "run/run.h"
 #include "session/session.h"
 #include "worker/dispatcher.h"
 
@@ -131,8 +131,7 @@ release_locks(Envelope *envelope)
 static Job *
 lock_job(Envelope *envelope)
 {
-	/* Inside the caller's transaction, the checkpoint's new position is not final before its end.
-	 */
+	/* In the caller's transaction, the checkpoint's new position is final only at its end. */
 	LockSpan span = xact_mode() == XACT_CALLER ? FOR_TRANSACTION : FOR_SESSION;
 	Job *job = job_load(envelope->job_name);
 	const char *key;

@@ -5,6 +5,7 @@
 #ifndef TIDEMARK_RUN_H
 #define TIDEMARK_RUN_H
 
+#include "base/xact.h"
 #include "catalog/job.h"
 
 typedef struct RunCounts
@@ -31,6 +32,12 @@ typedef struct Run
 	int64 generation_in_doubt;
 	RunCounts counts_in_doubt;
 } Run;
+
+/*
+ * Runs a job, whose owner must be the current user, and returns the run's id. A failure is recorded
+ * and then raised. queued_id is the waiting run that a worker was started for, or 0 for a new one.
+ */
+extern int64 run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode);
 
 /* Commits the current transaction with the run's counts, and reports progress. */
 extern void run_commit(Run *run);

@@ -170,17 +170,11 @@ concerns_dispatcher(const Job *job)
 	return job && (job_text(job, "schedule") || job_text(job, "notify"));
 }
 
-static void
-describe_job(void *job)
-{
-	errcontext("tidemark job \"%s\"", ((const Job *) job)->name);
-}
-
 void
 schedule_follow(const Job *old, const Job *job)
 {
 	const Job *either = job ? job : old;
-	ErrorContextCallback context = {error_context_stack, describe_job, unconstify(Job *, either)};
+	ErrorContextCallback context = {error_context_stack, job_name_in_context, either->name};
 	bool changed = needs_check(old, job);
 
 	error_context_stack = &context;

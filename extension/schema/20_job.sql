@@ -118,7 +118,7 @@ CREATE TABLE tidemark.sync_job_version (
 SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_version', '');
 COMMENT ON TABLE tidemark.sync_job_version IS 'Every version of each job''s settings';
 
-CREATE TABLE tidemark.job_state (
+CREATE TABLE tidemark.sync_job_state (
     job_name text PRIMARY KEY,
     watched_since timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
     succeeded_at timestamptz,
@@ -127,11 +127,11 @@ CREATE TABLE tidemark.job_state (
     failure_reported_at timestamptz,
     stale_reported_at timestamptz
 );
-SELECT pg_catalog.pg_extension_config_dump('tidemark.job_state', '');
-COMMENT ON TABLE tidemark.job_state IS 'What each job remembers from run to run, beside its checkpoint';
-COMMENT ON COLUMN tidemark.job_state.watched_since IS 'When the job was created, or last enabled';
-COMMENT ON COLUMN tidemark.job_state.failures IS 'Failed runs since the last success';
-COMMENT ON COLUMN tidemark.job_state.followers_due IS 'A run loaded rows but did not succeed';
+SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_state', '');
+COMMENT ON TABLE tidemark.sync_job_state IS 'What each job remembers from run to run, beside its checkpoint';
+COMMENT ON COLUMN tidemark.sync_job_state.watched_since IS 'When the job was created, or last enabled';
+COMMENT ON COLUMN tidemark.sync_job_state.failures IS 'Failed runs since the last success';
+COMMENT ON COLUMN tidemark.sync_job_state.followers_due IS 'A run loaded rows but did not succeed';
 
 -- The arguments of create_job are the columns above, with their types and defaults.
 DO $$

@@ -30,7 +30,7 @@ WITH job AS (
            (SELECT pg_catalog.regexp_match(query, '/\* read (\d{1,18}) of (-?\d{1,18}) \*/$')::bigint[]
             FROM pg_catalog.pg_stat_get_activity(live.pid) WHERE live.pid IS NOT NULL) AS uncommitted
     FROM tidemark.sync_job j
-    LEFT JOIN tidemark.job_state s ON s.job_name = j.name
+    LEFT JOIN tidemark.sync_job_state s ON s.job_name = j.name
     LEFT JOIN tidemark.queue_state q ON q.job_name = j.name
     LEFT JOIN tidemark.sync_checkpoint c
         ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner

@@ -3,7 +3,7 @@
 -- only their settings: everything else is written by the C code, as the extension's owner.
 
 GRANT USAGE ON SCHEMA tidemark TO pg_monitor;
-GRANT SELECT ON tidemark.sync_job, tidemark.sync_job_version, tidemark.job_state, tidemark.sync_checkpoint,
+GRANT SELECT ON tidemark.sync_job, tidemark.sync_job_version, tidemark.sync_job_state, tidemark.sync_checkpoint,
     tidemark.sync_run, tidemark.alert, tidemark.status TO PUBLIC;
 GRANT UPDATE ON tidemark.sync_job TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION tidemark.job_trigger FROM PUBLIC;
@@ -21,8 +21,8 @@ CREATE POLICY read_own ON tidemark.sync_checkpoint FOR SELECT USING (pg_catalog.
 -- These follow their job, as sync_job's own policy applies inside each subquery.
 ALTER TABLE tidemark.sync_job_version ENABLE ROW LEVEL SECURITY;
 CREATE POLICY read_own ON tidemark.sync_job_version FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
-ALTER TABLE tidemark.job_state ENABLE ROW LEVEL SECURITY;
-CREATE POLICY read_own ON tidemark.job_state FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+ALTER TABLE tidemark.sync_job_state ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.sync_job_state FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
 ALTER TABLE tidemark.sync_run ENABLE ROW LEVEL SECURITY;
 CREATE POLICY read_own ON tidemark.sync_run FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
 ALTER TABLE tidemark.alert ENABLE ROW LEVEL SECURITY;

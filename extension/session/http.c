@@ -7,6 +7,7 @@
 
 #include "session/http.h"
 #include "session/link.h"
+#include "text/utf8.h"
 
 #define REPORTED_BODY_SIZE 1024
 

@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 
 #include "session/link.h"
+#include "text/utf8.h"
 
 typedef enum AnswerState
 {

@@ -3,6 +3,7 @@
 
 #include "session/link.h"
 #include "session/session.h"
+#include "text/utf8.h"
 
 Session *
 session_open(const char *connection, SessionRole role)

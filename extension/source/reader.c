@@ -103,14 +103,6 @@ field_type(const Reader *reader, int field)
 	return ((Column *) list_nth(reader->columns, field))->wire;
 }
 
-static int
-length_without_padding(Field field)
-{
-	while (field.length > 0 && field.data[field.length - 1] == ' ')
-		field.length--;
-	return field.length;
-}
-
 /* Errs towards true, since the source may ignore letter case, padding or trailing zeros. */
 static bool
 may_be_equal(Oid type, Field a, Field b)
@@ -120,8 +112,8 @@ may_be_equal(Oid type, Field a, Field b)
 	if (a.length == b.length && memcmp(a.data, b.data, a.length) == 0)
 		return true;
 	if (type_is_string(type))
-		return length_without_padding(a) == length_without_padding(b) &&
-		       pg_strncasecmp(a.data, b.data, length_without_padding(a)) == 0;
+		return field_unpadded(a).length == field_unpadded(b).length &&
+		       pg_strncasecmp(a.data, b.data, field_unpadded(a).length) == 0;
 
 	/* A numeric's display scale is the last of its four header words. */
 	return type == NUMERICOID && a.length == b.length && a.length >= 8 &&

@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_CHECKPOINT_H
 #define TIDEMARK_CHECKPOINT_H
 
-#include "catalog/checkpoint.h"
+#include "catalog/checkpoint_row.h"
 #include "source/source.h"
 
 /* What the position is a position in. */
@@ -63,8 +63,7 @@ typedef struct Checkpoint
 	Position read; /* the one that users see */
 	Progress progress;
 
-	/* A first load goes in the order of the source's key, up to the position that was the highest.
-	 */
+	/* A first load goes in the order of the source's key, up to what was the highest position. */
 	bool loading;
 	Position load_through;
 	List *load_key; /* the names of its columns */

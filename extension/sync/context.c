@@ -3,10 +3,10 @@
 #include "access/xact.h"
 
 #include "base/xact.h"
+#include "sync/columns.h"
 #include "sync/fit.h"
 #include "sync/mirror.h"
 #include "sync/sync.h"
-#include "upkeep/upkeep.h"
 
 void
 sync_validate(const Job *job)
@@ -19,10 +19,7 @@ sync_validate(const Job *job)
 void
 sync_note(Sync *sync, Severity severity, const char *message, const char *hint)
 {
-	Finding *finding = palloc(sizeof(Finding));
-
-	*finding = (Finding){severity, message, hint};
-	sync->findings = lappend(sync->findings, finding);
+	finding_add(&sync->findings, severity, message, hint);
 }
 
 static void
@@ -67,7 +64,7 @@ sync_inspect(Sync *sync)
 	make_plan(sync);
 	mirror_load(sync);
 	fit_check(sync);
-	upkeep_inspect(sync);
+	columns_inspect(sync);
 }
 
 void

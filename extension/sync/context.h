@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_CONTEXT_H
 #define TIDEMARK_CONTEXT_H
 
-#include "run/check.h"
+#include "run/check_job.h"
 #include "sync/checkpoint.h"
 #include "sync/plan.h"
 

@@ -49,9 +49,8 @@ static bool
 share_an_origin(const SourceFit *a, const SourceFit *b)
 {
 	for (int i = 0; i < list_length(a->origins); i++)
-		for (int j = 0; j < list_length(b->origins); j++)
-			if (text_equal(list_nth(a->origins, i), list_nth(b->origins, j)))
-				return true;
+		if (texts_find(b->origins, list_nth(a->origins, i)) >= 0)
+			return true;
 	return !a->origins && !b->origins;
 }
 

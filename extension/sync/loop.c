@@ -5,6 +5,7 @@
 
 #include "base/xact.h"
 #include "sync/apply.h"
+#include "sync/columns.h"
 #include "sync/fit.h"
 #include "sync/guard.h"
 #include "sync/streams.h"
@@ -72,7 +73,7 @@ sync_execute(Run *run)
 		run_warn(run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
 	if (sync.plan->new_table)
 		sync_create_target(&sync);
-	upkeep_before(&sync);
+	columns_follow(&sync);
 	fit_record(&sync);
 
 	passes = survey_passes(&sync);
@@ -81,7 +82,7 @@ sync_execute(Run *run)
 		run_commit(run);
 	foreach (cell, passes)
 		load(&sync, lfirst(cell));
-	upkeep_after(&sync);
+	upkeep_perform(&sync);
 	guard_after_rows(&sync);
 	sync_commit(&sync);
 }

@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_REJECT_H
 #define TIDEMARK_REJECT_H
 
-#include "catalog/reject.h"
+#include "catalog/rejected_row.h"
 #include "rows/selection.h"
 #include "sync/context.h"
 

@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "target/copy.h"
+#include "target/target.h"
 
 #define WAL_FLUSH_BYTES (2 * 1024 * 1024)
 
@@ -82,7 +83,6 @@ open_checked(const Shape *shape)
 	return table;
 }
 
-/* Fields carry no type, so a column that changed since it was described would be misread. */
 static AttrNumber
 find_unchanged(Relation table, const Column *column)
 {
@@ -97,9 +97,8 @@ find_unchanged(Relation table, const Column *column)
 		    typmod == column->typmod)
 			return number;
 	}
-	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-	                errmsg("target column \"%s\" changed during the run", column->name),
-	                errhint("Run the job again.")));
+	target_refuse_changed_column(column);
+	return InvalidAttrNumber;
 }
 
 int64

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "base/xact.h"
 #include "rows/value.h"
 #include "target/copy.h"
 
@@ -118,8 +119,8 @@ local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 	}
 
 	/* Compiling a statement would take longer than running it. */
-	values_pin_setting("jit", "off");
-	values_pin_setting("work_mem", psprintf("%d", Max(work_mem, BATCH_WORK_MEM_KB)));
+	xact_set("jit", "off");
+	xact_set("work_mem", psprintf("%d", Max(work_mem, BATCH_WORK_MEM_KB)));
 	write->batch = batch_from_item(write->columns);
 
 	/* Citus would call the function on its workers, which have no batch. */

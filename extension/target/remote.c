@@ -185,7 +185,6 @@ stage_rows(const StageDialect *staging, const List *columns, const Batch *batch)
 	return staged;
 }
 
-/* Fields carry no type, so a column that changed since it was described would be misread. */
 static void
 require_unchanged(const List *columns, const List *found)
 {
@@ -195,9 +194,7 @@ require_unchanged(const List *columns, const List *found)
 		const ResultColumn *now = i < list_length(found) ? list_nth(found, i) : NULL;
 
 		if (!now || now->type != column->wire || now->typmod != column->typmod)
-			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			                errmsg("target column \"%s\" changed during the run", column->name),
-			                errhint("Run the job again.")));
+			target_refuse_changed_column(column);
 	}
 }
 

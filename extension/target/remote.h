@@ -5,9 +5,6 @@
 #include "dialect/stage.h"
 #include "target/target.h"
 
-/* As long as fits an index on SQL Server, beside the table's name. */
-#define MAX_REMOTE_KEY_BYTES 320
-
 extern Target *remote_target_create(const Dialect *dialect);
 
 /* The table that holds the row, as named in SQL. The target's own must exist. */

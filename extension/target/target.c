@@ -4,12 +4,6 @@
 #include "session/describe.h"
 #include "target/remote.h"
 
-static bool
-holds_checkpoint(const Job *job)
-{
-	return job_text(job, "target") && job_is(job, "checkpoint_in", "target");
-}
-
 void
 target_validate(const Job *job)
 {
@@ -18,11 +12,6 @@ target_validate(const Job *job)
 
 	if (connection)
 		(void) dialect_of(connection_kind(connection, job->owner));
-	if (holds_checkpoint(job) && strlen(job->checkpoint_key) > MAX_REMOTE_KEY_BYTES)
-		ereport(ERROR, (errcode(ERRCODE_NAME_TOO_LONG),
-		                errmsg("a remote target takes a checkpoint key of at most %d bytes",
-		                       MAX_REMOTE_KEY_BYTES),
-		                errhint("Set a shorter checkpoint_key.")));
 	if (!table)
 		ereport(ERROR,
 		        (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a job needs target_table"),
@@ -41,7 +30,8 @@ target_open(const Job *job)
 		target->routines = &local_target_routines;
 	target->session = session;
 	target->dialect = dialect;
-	target->checkpoint_key = holds_checkpoint(job) ? job->checkpoint_key : NULL;
+	target->checkpoint_key =
+	    session->connection && job_is(job, "checkpoint_in", "target") ? job->checkpoint_key : NULL;
 	target->name = table_name_parse(job_text(job, "target_table"), "target_table");
 	target->shape = shape_of_table(target->session, target->name, ACCESS_WRITE);
 	return target;
@@ -193,4 +183,12 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 			break;
 	}
 	return steps;
+}
+
+void
+target_refuse_changed_column(const Column *column)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+	                errmsg("target column \"%s\" changed during the run", column->name),
+	                errhint("Run the job again.")));
 }

@@ -2,7 +2,7 @@
 #ifndef TIDEMARK_TARGET_H
 #define TIDEMARK_TARGET_H
 
-#include "catalog/checkpoint.h"
+#include "catalog/checkpoint_row.h"
 #include "dialect/write.h"
 #include "rows/batch.h"
 #include "run/run.h"
@@ -59,5 +59,8 @@ extern void target_commit(Target *target, const CheckpointRow *row);
 
 /* For the routines: runs the statements that take write->batch into the table, and lists them. */
 extern List *target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts);
+
+/* For the routines: fields carry no type, so a column that has changed would be misread. */
+extern void target_refuse_changed_column(const Column *column);
 
 #endif

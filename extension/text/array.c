@@ -57,3 +57,12 @@ texts_equal(const List *a, const List *b)
 {
 	return strcmp(texts_to_literal(a), texts_to_literal(b)) == 0;
 }
+
+int
+texts_find(const List *texts, const char *text)
+{
+	for (int i = 0; i < list_length(texts); i++)
+		if (text_equal(list_nth(texts, i), text))
+			return i;
+	return -1;
+}

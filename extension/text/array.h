@@ -13,4 +13,7 @@ extern List *texts_from_literal(const char *literal);
 extern bool text_equal(const char *a, const char *b);
 extern bool texts_equal(const List *a, const List *b);
 
+/* Its place in the list, or -1. */
+extern int texts_find(const List *texts, const char *text);
+
 #endif

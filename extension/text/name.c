@@ -7,6 +7,7 @@
 #include "utils/formatting.h"
 
 #include "blanks.h"
+#include "text/array.h"
 #include "text/lexer.h"
 #include "text/name.h"
 
@@ -97,25 +98,16 @@ name_unquote(const char *typed)
 	return token_name(&token);
 }
 
-static int
-find_exactly(const List *names, const char *name)
-{
-	for (int i = 0; i < list_length(names); i++)
-		if (strcmp(list_nth(names, i), name) == 0)
-			return i;
-	return -1;
-}
-
 int
 name_find(const List *names, const char *typed)
 {
-	int found = find_exactly(names, typed);
+	int found = texts_find(names, typed);
 	const char *bare;
 
 	if (found >= 0)
 		return found;
 	bare = name_unquote(typed);
-	if ((found = find_exactly(names, bare)) >= 0)
+	if ((found = texts_find(names, bare)) >= 0)
 		return found;
 
 	for (int i = 0; i < list_length(names); i++)

@@ -98,8 +98,7 @@ guard_removal(const Sync *sync, const Comparison *found)
 		         errhint("Let each job write to a view of its own rows. %s", hint)));
 }
 
-/* Removal comes first, as a key that only changed its letter case may match the row that is gone.
- */
+/* Removal comes first, as a key that changed only its case may match the row that is gone. */
 void
 mend(Sync *sync, const Comparison *found)
 {

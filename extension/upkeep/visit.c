@@ -97,17 +97,11 @@ work_as_owner(void *argument)
 		xact_rollback();
 }
 
-static void
-name_the_job(void *argument)
-{
-	errcontext("tidemark job \"%s\"", (char *) argument);
-}
-
 void
 visit_job(const Visit *visit)
 {
 	Run run = {.job = job_load(visit->job_name), .force = visit->force};
-	ErrorContextCallback context = {error_context_stack, name_the_job, run.job->name};
+	ErrorContextCallback context = {error_context_stack, job_name_in_context, run.job->name};
 	Visitor visitor = {visit, {.run = &run}};
 
 	if (!job_is(run.job, "kind", "sync"))

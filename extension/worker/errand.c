@@ -5,6 +5,7 @@
 #include "utils/guc.h"
 
 #include "base/xact.h"
+#include "text/utf8.h"
 #include "worker/errand.h"
 #include "worker/worker.h"
 
@@ -29,16 +30,10 @@ typedef struct Service
 	const Errand *errand;
 } Service;
 
-static const char *
-to_utf8(const char *text)
+static char *
+load_text(const char *field)
 {
-	return pg_server_to_any(text, strlen(text), PG_UTF8);
-}
-
-static const char *
-from_utf8(const char *text)
-{
-	return pg_any_to_server(text, strlen(text), PG_UTF8);
+	return from_utf8(field, strlen(field));
 }
 
 static void
@@ -81,9 +76,9 @@ errand_run(Oid database, const char *function, const char *request)
 		        errmsg("the worker in pg_cron's database ended early"),
 		        errhint("The server log gives the cause."));
 	if (errand->sqlerrcode != 0)
-		ereport(ERROR, errcode(errand->sqlerrcode), errmsg("%s", from_utf8(errand->message)),
-		        errand->detail[0] ? errdetail("%s", from_utf8(errand->detail)) : 0,
-		        errand->hint[0] ? errhint("%s", from_utf8(errand->hint)) : 0);
+		ereport(ERROR, errcode(errand->sqlerrcode), errmsg("%s", load_text(errand->message)),
+		        errand->detail[0] ? errdetail("%s", load_text(errand->detail)) : 0,
+		        errand->hint[0] ? errhint("%s", load_text(errand->hint)) : 0);
 	dsm_detach(segment);
 }
 
@@ -92,7 +87,7 @@ serve_request(void *argument)
 {
 	const Service *service = argument;
 
-	service->serve(from_utf8(service->errand->request));
+	service->serve(load_text(service->errand->request));
 }
 
 void

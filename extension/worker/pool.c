@@ -8,8 +8,8 @@
 #include "base/config.h"
 #include "base/lock.h"
 #include "catalog/catalog.h"
-#include "run/envelope.h"
 #include "run/fault.h"
+#include "run/run.h"
 #include "worker/pool.h"
 #include "worker/worker.h"
 

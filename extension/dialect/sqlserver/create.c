@@ -5,6 +5,7 @@
 #include "mb/pg_wchar.h"
 
 #include "dialect/sqlserver/sqlserver.h"
+#include "rows/value.h"
 
 #define MAX_NAME_CHARACTERS 128
 #define MAX_NVARCHAR_UNITS 4000
@@ -20,9 +21,8 @@ sqlserver_spell(const char *name, bool fold pg_attribute_unused())
 static char *
 decimal_type(int32 typmod)
 {
-	/* Precision is in the high half, and the scale, with its sign, in the low 11 bits. */
-	int precision = (typmod - VARHDRSZ) >> 16;
-	int scale = (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+	int precision = TYPMOD_PRECISION(typmod);
+	int scale = TYPMOD_SCALE(typmod);
 	int whole = Max(precision - scale, 0);
 
 	scale = Max(scale, 0);

@@ -4,9 +4,9 @@
 #include "catalog/pg_type.h"
 
 #include "dialect/sqlserver/sqlserver.h"
+#include "rows/value.h"
 
 #define NINES "99999999999999999999999999999999999999"
-#define NUMERIC_TYPMOD(precision, scale) ((((precision) << 16) | (scale)) + VARHDRSZ)
 #define INTEGER_MARK                                                                               \
 	{                                                                                              \
 		MARK_NUMBER, 0, 1, "-9223372036854775808", "9223372036854775807"                           \

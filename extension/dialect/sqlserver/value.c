@@ -153,8 +153,8 @@ add_text(StringInfo row, const Column *column, Field text)
 {
 	int room = is_type(column, "sql_variant") ? MAX_VARIANT_UNITS : declared_length(column);
 
-	while (column->wire == BPCHAROID && text.length > 0 && text.data[text.length - 1] == ' ')
-		text.length--;
+	if (column->wire == BPCHAROID)
+		text = field_unpadded(text);
 	if (room > 0 && text.length > room && count_units(text) > room)
 		refuse(column, ERRCODE_STRING_DATA_RIGHT_TRUNCATION, "is too long for");
 	if (is_spatial(column) && (text.length < 5 || memcmp(text.data, "SRID=", 5) != 0 ||

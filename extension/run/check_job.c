@@ -7,7 +7,7 @@
 
 #include "base/arguments.h"
 #include "base/xact.h"
-#include "run/check.h"
+#include "run/check_job.h"
 #include "run/fault.h"
 #include "run/kind.h"
 #include "session/session.h"

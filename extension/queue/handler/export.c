@@ -17,10 +17,11 @@
 #include "storage/fd.h"
 #include "utils/acl.h"
 
+#include "base/arguments.h"
 #include "base/xact.h"
 #include "catalog/catalog.h"
-#include "connection/connection.h"
-#include "queue/export.h"
+#include "queue/handler/export.h"
+#include "text/utf8.h"
 
 /* As COPY TO makes its files. */
 #define FILE_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
@@ -41,9 +42,9 @@ export_validate(const Queue *queue)
 {
 	check_rights(queue);
 	if (!is_absolute_path(queue->handler) || strlen(queue->handler) > MAX_DIRECTORY_BYTES)
-		queue_refuse(psprintf("export_directory of queue \"%s\" cannot be \"%s\"", queue->name,
-		                      queue->handler),
-		             psprintf("Give an absolute path of at most %d bytes.", MAX_DIRECTORY_BYTES));
+		refuse_setting(psprintf("export_directory of queue \"%s\" cannot be \"%s\"", queue->name,
+		                        queue->handler),
+		               psprintf("Give an absolute path of at most %d bytes.", MAX_DIRECTORY_BYTES));
 }
 
 static void

@@ -24,9 +24,10 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "base/arguments.h"
 #include "base/xact.h"
 #include "compat.h"
-#include "queue/function.h"
+#include "queue/handler/function.h"
 #include "run/fault.h"
 
 #define SIGNATURE "(jsonb)"
@@ -67,7 +68,7 @@ function_name(const Queue *queue)
 	name = pnstrdup(queue->handler, length);
 	if (!SplitIdentifierString(pstrdup(name), '.', &parts) || parts == NIL ||
 	    list_length(parts) > 2)
-		queue_refuse(
+		refuse_setting(
 		    psprintf("handler of queue \"%s\" cannot be \"%s\"", queue->name, queue->handler),
 		    "Give the name of a function that takes jsonb, such as app.handle_order.");
 	return textToQualifiedNameList(cstring_to_text(name));

@@ -4,7 +4,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/catalog.h"
-#include "queue/outage.h"
+#include "queue/handler/outage.h"
 
 #define WITNESSES 5
 

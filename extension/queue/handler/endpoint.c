@@ -4,7 +4,7 @@
 
 #include "base/xact.h"
 #include "catalog/catalog.h"
-#include "queue/endpoint.h"
+#include "queue/handler/endpoint.h"
 
 static bool
 is_passing(int status)

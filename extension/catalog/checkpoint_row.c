@@ -1,7 +1,7 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
-#include "catalog/checkpoint.h"
+#include "catalog/checkpoint_row.h"
 #include "text/array.h"
 
 CheckpointRow

@@ -1,7 +1,7 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
-#include "catalog/reject.h"
+#include "catalog/rejected_row.h"
 
 void
 reject_row_store(const char *job_name, const RejectRow *row)

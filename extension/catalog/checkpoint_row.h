@@ -28,8 +28,7 @@ extern CheckpointRow checkpoint_row_fetch(const char *key);
 /* Writes the row, in a generation above its last. The caller holds the checkpoint's lock. */
 extern void checkpoint_row_store(CheckpointRow *row);
 
-/* The checkpoints, other than this one, whose jobs write to a table of one of these folded names.
- */
+/* The other checkpoints whose jobs write to a table of one of these folded names. */
 enum
 {
 	WRITER_JOB_KEY,
