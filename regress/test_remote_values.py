@@ -101,6 +101,17 @@ OWN_TYPES = [
     ("sql_variant", "CAST(N'any' AS sql_variant)", AS_TEXT),
 ]
 
+# A sql_variant holds any of those but the large ones.
+BASE_TYPES = [case for case in OWN_TYPES if case[0].partition("(")[0] not in (
+    "text", "xml", "image", "hierarchyid", "geometry", "sql_variant") and "max" not in case[0]] + [
+    ("numeric(5, 2)", "1.5", "{}"), ("smallmoney", "0.6116", "{}"), ("int", "7", "{}"),
+    ("time(0)", "'01:02:03'", AS_TEXT), ("nchar(3)", "N':'", "{}"), ("varchar(9)", "''", "{}"),
+    ("varchar(8000)", "REPLICATE('x', 8000)", "{}"), ("varbinary(4)", "0x", "{}"),
+    ("nvarchar(9)", "N'a'' 🏼:.'", "{}"),
+]
+PROPERTIES = ", ".join(f"CAST(SQL_VARIANT_PROPERTY(v, '{name}') AS nvarchar(128))"
+                       for name in ("BaseType", "Precision", "Scale", "MaxLength", "Collation"))
+
 
 def counts(run):
     return run["rows_inserted"], run["rows_updated"]
@@ -179,6 +190,39 @@ def test_every_type_passes_from_sql_server_to_sql_server(db, ms_source, ms_targe
     assert [counts(db.run("t")) for _ in range(2)] == [(2, 0), (0, 0)]
     assert ms_target.rows(rows) == ms_source.rows(rows)
     assert types(ms_target) == types(ms_source)[:-1] + [("binary(8)", None)]
+
+
+def test_sql_variant_keeps_its_base_type(db, ms_source, ms_target):
+    ms_source.sql("CREATE TABLE t (id int PRIMARY KEY, v sql_variant); INSERT t (id) VALUES (-1)")
+    for place, (declared, value, _) in enumerate(BASE_TYPES):
+        base, collate, name = declared.partition(" COLLATE ")
+        ms_source.sql(f"INSERT t VALUES ({place}, CAST({value}{collate}{name} AS {base}))")
+    job_for(db, "t", source="source")
+
+    def held(server):
+        casts = (shown.format(f"CAST(v AS {'nvarchar(max)' if 'char' in declared else declared})")
+                 for declared, _, shown in BASE_TYPES)
+        return [server.row(f"SELECT {cast}, {PROPERTIES} FROM t WHERE id = {place}")
+                for place, cast in enumerate(casts)]
+
+    assert [counts(db.run("t")) for _ in range(2)] == [(len(BASE_TYPES) + 1, 0), (0, 0)]
+    assert held(ms_target) == held(ms_source)
+    assert [row[1] for row in held(ms_target)] == [case[0].split("(")[0] for case in BASE_TYPES]
+    assert ms_target.column("SELECT id FROM t WHERE v IS NULL") == [-1]
+    assert "lossy" not in str(db.rows("SELECT * FROM tidemark.check_job('t')"))
+
+
+def test_change_of_a_variants_base_type_alone_is_a_change(db, ms_source, ms_target):
+    ms_source.sql("CREATE TABLE t (id int PRIMARY KEY, v sql_variant, word sql_variant);"
+                  "INSERT t VALUES (1, 7, 7), (2, 7, 7)")
+    ms_target.sql("CREATE TABLE t (id int PRIMARY KEY, v sql_variant, word nvarchar(9))")
+    job_for(db, "t", source="source")
+    db.run("t")
+    ms_source.sql("UPDATE t SET v = CAST(7 AS bigint) WHERE id = 2")
+    assert db.row("SELECT missing, different, extra FROM tidemark.verify('t')") == (0, 1, 0)
+    assert counts(db.run("t")) == (0, 1)
+    assert [row[:2] for row in ms_target.rows(f"SELECT word, {PROPERTIES} FROM t ORDER BY id")] == [
+        ("7", "int"), ("7", "bigint")]
 
 
 def test_change_of_case_padding_or_offset_is_a_change(db, ms_source, ms_target):

@@ -185,6 +185,9 @@ EXPRESSIONS = {
     "CAST(CAST(0.6116 AS money) AS varchar(9)) + ' ' + CAST(1234567e0 AS varchar(20))": (
         "0.61 1.23457e+006"
     ),
+    "SUBSTRING(N'a🏼bc', 2, 3)": "🏼b",
+    "CONCAT(CAST(SQL_VARIANT_PROPERTY(1.25, 'Precision') AS int), "
+    "CAST(SQL_VARIANT_PROPERTY(CAST(N'a' AS nchar(5)), 'MaxLength') AS int))": "310",
     "1.5 * 2 + 10 % 4": Decimal("5.0"),
     "DATEDIFF(day, '2026-01-31T23:59:00', DATEADD(month, 1, '2026-01-31'))": 28,
     "DATEPART(tzoffset, SWITCHOFFSET(SYSDATETIMEOFFSET(), '-03:30'))": -210,

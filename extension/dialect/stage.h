@@ -3,7 +3,7 @@
 #define TIDEMARK_STAGE_H
 
 #include "dialect/write.h"
-#include "rows/row.h"
+#include "rows/batch.h"
 
 /* How one batch gets to the server. */
 typedef struct Stage
@@ -41,7 +41,7 @@ typedef struct StageDialect
 	/* Wraps a user's SQL, so that it leaves the transaction as it found it, or fails. */
 	Statement *(*confine)(const char *sql);
 
-	Stage (*stage)(const Write *write, int64 rows);
+	Stage (*stage)(const Write *write, const Batch *batch);
 
 	/* Optional. Appends a value that is not NULL, or raises if the column cannot hold it. */
 	void (*add_field)(StringInfo row, const Column *column, Field field);

@@ -25,6 +25,7 @@ typedef struct Column
 
 	/* Set by the plan, for a target on SQL Server. */
 	bool verbatim; /* its fields are in the server's own text form, and are not converted */
+	bool tagged;   /* a sql_variant whose fields also name their base type */
 	char *source_collation; /* by which the source compares its text; NULL if byte by byte */
 
 	/* On PostgreSQL: unlike texts may be equal, in citext or a nondeterministic collation. */

@@ -203,7 +203,7 @@ remote_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 {
 	RemoteTarget *remote = (RemoteTarget *) target;
 	Transaction *transaction = &remote->transaction;
-	Stage stage = remote->staging->stage(write, batch->count);
+	Stage stage = remote->staging->stage(write, batch);
 	Batch *rows = stage.batch ? stage_rows(remote->staging, write->columns, batch) : batch;
 	List *steps = NIL;
 	int64 loaded;

@@ -6,7 +6,7 @@ datetimeoffset                         numeric: UTC units + (minutes of offset +
 uniqueidentifier                       bytea, in the order in which SQL Server compares the bytes
 strings                                bpchar, which keeps trailing spaces but ignores them;
                                        U+0000 and lone surrogates have stand-ins in plane 16
-sql_variant                            bpchar: the base type's name, a colon, and the value as text
+sql_variant                            bpchar: VARIANT_PROPERTIES, a colon, and the value as text
 """
 
 import re
@@ -23,6 +23,9 @@ DAYS_TO_1970 = 719_162
 
 # For each stored byte of a uniqueidentifier, its place on the wire.
 GUID_ORDER = (10, 11, 12, 13, 14, 15, 8, 9, 6, 7, 4, 5, 0, 1, 2, 3)
+
+# What is stored of a sql_variant's base type, with a space after each.
+VARIANT_PROPERTIES = ("basetype", "precision", "scale", "maxlength", "collation")
 
 _STAND_INS = {0: 0x10F7FF} | {0xD800 + i: 0x10F800 + i for i in range(0x800)}
 _ORIGINALS = {stand_in: original for original, stand_in in _STAND_INS.items()}

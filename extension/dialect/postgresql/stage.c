@@ -32,8 +32,9 @@ copy_straight(const Write *write)
 }
 
 static Stage
-stage_batch(const Write *write, int64 rows)
+stage_batch(const Write *write, const Batch *batch)
 {
+	int64 rows = batch->count;
 	Stage stage = {0};
 	List *items = NIL;
 	char *columns;

@@ -10,7 +10,6 @@
 #define MAX_NAME_CHARACTERS 128
 #define MAX_NVARCHAR_UNITS 4000
 #define MAX_KEY_BYTES 900
-#define MAX_DECIMAL_DIGITS 38
 
 char *
 sqlserver_spell(const char *name, bool fold pg_attribute_unused())

@@ -23,7 +23,7 @@ bind_value(Statement *statement, const Column *column, const char *value)
 {
 	const char *text = "NULL";
 
-	if (strcmp(column->bare_type, "sql_variant") == 0)
+	if (is_type(column, "sql_variant"))
 		ereport(ERROR,
 		        (errcode(ERRCODE_DATATYPE_MISMATCH),
 		         errmsg("column \"%s\" cannot be part of a row's position", column->name),
@@ -65,30 +65,14 @@ as_unicode(const Column *column, const char *reference)
 	return psprintf("CAST(%s AS nvarchar(max))", reference);
 }
 
-/* The default styles round floats, money and times. */
-static char *
-variant_as_text(const char *reference)
-{
-	char *base = psprintf("CAST(SQL_VARIANT_PROPERTY(%s, 'BaseType') AS nvarchar(128))", reference);
-
-	return psprintf("CASE WHEN %2$s IN ('binary', 'varbinary') "
-	                "THEN CONVERT(nvarchar(max), CAST(%1$s AS varbinary(8000)), 1) "
-	                "WHEN %2$s IN ('float', 'real') "
-	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS float), 3) "
-	                "WHEN %2$s IN ('money', 'smallmoney') "
-	                "THEN CONVERT(nvarchar(30), CAST(%1$s AS decimal(19, 4))) "
-	                "ELSE CONVERT(nvarchar(max), %1$s, 126) END",
-	                reference, base);
-}
-
 static char *
 field(const Column *column, const char *reference)
 {
 	if (!column->as_text)
 		return has_foreign_code_page(column) ? as_unicode(column, reference) : pstrdup(reference);
-	if (strcmp(column->bare_type, "sql_variant") == 0)
-		return variant_as_text(reference);
-	if (strcmp(column->bare_type, "hierarchyid") == 0)
+	if (is_type(column, "sql_variant"))
+		return sqlserver_variant_field(column, reference);
+	if (is_type(column, "hierarchyid"))
 		return psprintf("CAST(%s AS nvarchar(4000))", reference);
 	return psprintf("N'SRID=' + CAST(%1$s.STSrid AS nvarchar(12)) + N';' + %1$s.AsTextZM()",
 	                reference);

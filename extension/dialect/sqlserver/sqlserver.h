@@ -6,6 +6,9 @@
 /* Compares code points, though like every collation it ignores trailing spaces. */
 #define BINARY_COLLATION "Latin1_General_BIN2"
 
+#define MAX_DECIMAL_DIGITS 38
+#define MAX_SIZED_BYTES 8000
+
 extern const Dialect sqlserver_dialect;
 extern const WriteDialect sqlserver_write_dialect;
 
@@ -18,8 +21,11 @@ extern Statement *sqlserver_describe_query(const char *select);
 extern Statement *sqlserver_list_indexes(const Shape *table);
 extern Statement *sqlserver_list_open(void);
 
-/* types.c: from the result of sp_describe_first_result_set */
+/* types.c: from the result of sp_describe_first_result_set, */
 extern List *sqlserver_table_columns(const Table *description);
+
+/* and from a bare_type and its sizes. Sets type, or is false if SQL Server has no such type. */
+extern bool sqlserver_size_type(Column *column, int bytes, int precision, int scale);
 
 /* create.c */
 extern char *sqlserver_spell(const char *name, bool fold);
@@ -36,6 +42,12 @@ extern char *sqlserver_unstage(const Column *column, const char *staged);
 
 /* The condition that staged text does not fit the column's code page or bytes; or NULL. */
 extern char *sqlserver_misfit(const Column *column, const char *staged);
+
+/* variant.c: its text, and for a tagged column, which is at this place in the batch, the way back
+ */
+extern char *sqlserver_variant_field(const Column *column, const char *reference);
+extern char *sqlserver_unstage_variant(const Column *column, const char *staged, const Batch *batch,
+                                       int place);
 
 static inline bool
 is_type(const Column *column, const char *bare_type)

@@ -38,7 +38,7 @@ staged_type_name(Oid type)
 
 /* Beside c1, c2, .. the batch shows them as they were staged, as s1, s2, .. */
 static Stage
-stage_batch(const Write *write, int64 rows pg_attribute_unused())
+stage_batch(const Write *write, const Batch *batch)
 {
 	Stage stage = {0};
 	List *items = NIL;
@@ -50,11 +50,12 @@ stage_batch(const Write *write, int64 rows pg_attribute_unused())
 		const Column *column = list_nth(write->columns, i - 1);
 		Oid type = sqlserver_staged_type(column);
 		char *staged = psprintf("s%d", i);
+		char *value = column->tagged ? sqlserver_unstage_variant(column, staged, batch, i - 1)
+		                             : sqlserver_unstage(column, staged);
 
 		stage.types = lappend_oid(stage.types, type);
 		items = lappend(items, psprintf("%s %s NULL", staged, staged_type_name(type)));
-		values = lappend(values,
-		                 psprintf("%s, %s AS c%d", staged, sqlserver_unstage(column, staged), i));
+		values = lappend(values, psprintf("%s, %s AS c%d", staged, value, i));
 	}
 	stage.types = lappend_oid(stage.types, INT8OID);
 	columns = names_join(lappend(items, "n bigint NULL"));

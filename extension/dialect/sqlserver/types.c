@@ -7,6 +7,7 @@
 #include "rows/value.h"
 
 #define NINES "99999999999999999999999999999999999999"
+#define MAX_TIME_DIGITS 7
 #define INTEGER_MARK                                                                               \
 	{                                                                                              \
 		MARK_NUMBER, 0, 1, "-9223372036854775808", "9223372036854775807"                           \
@@ -131,6 +132,24 @@ apply_digits(Column *column, int digits)
 		column->mark.step *= 10;
 }
 
+bool
+sqlserver_size_type(Column *column, int bytes, int precision, int scale)
+{
+	const TypeRule *rule = rule_for(column->bare_type);
+
+	column->type = column->bare_type;
+	if (rule->sizing == LENGTH && bytes >= 1 && bytes <= MAX_SIZED_BYTES)
+		apply_length(column, bytes);
+	else if (rule->sizing == DIGITS && scale >= 0 && scale <= MAX_TIME_DIGITS)
+		apply_digits(column, scale);
+	else if (rule->sizing == DECIMAL && scale >= 0 && precision >= Max(scale, 1) &&
+	         precision <= MAX_DECIMAL_DIGITS)
+		apply_precision(column, precision, scale);
+	else
+		return rule->sizing == FIXED && rule->name[0] != '\0';
+	return true;
+}
+
 static char *
 cell(const Table *description, int row, const char *name)
 {
@@ -169,10 +188,10 @@ apply_size(Column *column, Sizing sizing, const Table *description, int row)
 	if (sizing == LENGTH)
 		apply_length(column, number(description, row, "max_length", -1, PG_INT16_MAX));
 	else if (sizing == DIGITS)
-		apply_digits(column, number(description, row, "scale", 0, 7));
+		apply_digits(column, number(description, row, "scale", 0, MAX_TIME_DIGITS));
 	else if (sizing == DECIMAL)
 	{
-		int precision = number(description, row, "precision", 1, sizeof(NINES) - 1);
+		int precision = number(description, row, "precision", 1, MAX_DECIMAL_DIGITS);
 
 		apply_precision(column, precision, number(description, row, "scale", 0, precision));
 	}

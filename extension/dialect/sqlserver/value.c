@@ -53,6 +53,8 @@ sqlserver_pair_columns(Column *from, Column *to, bool same_dialect)
 	from->verbatim = to->verbatim =
 	    same_dialect && (both_text || (exceeds_wire && is_type(to, from->bare_type) &&
 	                                   to->mark.digits >= from->mark.digits));
+	from->tagged = to->tagged =
+	    same_dialect && is_type(from, "sql_variant") && is_type(to, "sql_variant");
 
 	/* A tick is taken with three digits or with six, and add_moment() checks for either. */
 	if (is_type(to, "datetime"))
@@ -74,7 +76,7 @@ sqlserver_caveat(const Column *from, const Column *to)
 	bool same_type = strcmp(from->type, to->type) == 0;
 	bool may_refuse = to->wire == BYTEAOID && declared_length(to) > 0;
 
-	if (is_type(to, "sql_variant"))
+	if (is_type(to, "sql_variant") && !to->tagged)
 		return "Each value is stored with the base type nvarchar.";
 	if (has_code_page(to) &&
 	    !(has_code_page(from) && from->collation && strcmp(from->collation, to->collation) == 0))
@@ -151,7 +153,8 @@ count_units(Field text)
 static void
 add_text(StringInfo row, const Column *column, Field text)
 {
-	int room = is_type(column, "sql_variant") ? MAX_VARIANT_UNITS : declared_length(column);
+	int room = is_type(column, "sql_variant") && !column->tagged ? MAX_VARIANT_UNITS
+	                                                             : declared_length(column);
 
 	if (column->wire == BPCHAROID)
 		text = field_unpadded(text);
@@ -333,8 +336,9 @@ sqlserver_misfit(const Column *column, const char *staged)
 	if (!has_code_page(column))
 		return NULL;
 	narrow = psprintf("CAST(%s COLLATE %s AS varchar(max))", staged, column->collation);
-	return psprintf("%s COLLATE " BINARY_COLLATION " <> CAST(%s AS nvarchar(max)) "
-	                "COLLATE " BINARY_COLLATION "%s",
-	                staged, narrow,
-	                room > 0 ? psprintf(" OR DATALENGTH(%s) - 1 > %d", narrow, room) : "");
+
+	/* By their bytes, since an expression that has one COLLATE may not be given another. */
+	return psprintf(
+	    "CAST(%s AS varbinary(max)) <> CAST(CAST(%s AS nvarchar(max)) AS varbinary(max))%s", staged,
+	    narrow, room > 0 ? psprintf(" OR DATALENGTH(%s) - 1 > %d", narrow, room) : "");
 }

@@ -12,6 +12,7 @@ from ..sqltypes import (
     NVARCHAR_MAX,
     SYSNAME,
     VARBINARY_MAX,
+    VARIANT_PROPERTIES,
     SqlType,
     make_type,
     sized_type,
@@ -236,7 +237,9 @@ def _substring(call: Invocation) -> Value:
     part = f"{call.as_type(1, INT)}, {call.as_type(2, INT)}"
     if call[0].type.family == "binary":
         return typed(f"substr({call[0].sql}, {part})", sized_type("varbinary", call[0].type.length))
-    return _varying(f"substr({_string(call, 0).text}, {part})", _string(call, 0))
+    text = f"substr({_string(call, 0).text}, {part})"
+    return _varying(f"tds.fit({text}, 'UTF16', {call.as_type(2, INT)}, false, false)",
+                    _string(call, 0))
 
 
 @function("replicate", 2)
@@ -315,10 +318,12 @@ def _unicode(call: Invocation) -> Value:
 
 @function("sql_variant_property", 2)
 def _variant_property(call: Invocation) -> Value:
-    if call.known(1).lower() != "basetype":
-        raise unsupported("a property of sql_variant other than BaseType")
+    name = call.known(1).lower()
+    if name not in VARIANT_PROPERTIES:
+        raise unsupported(f"the property {name} of sql_variant")
     variant = convert(call[0], make_type("sql_variant"))
-    return convert(typed(f"split_part({variant.text}, ':', 1)", SYSNAME), variant.type)
+    part = f"nullif(split_part({variant.text}, ' ', {VARIANT_PROPERTIES.index(name) + 1}), '')"
+    return convert(typed(part, SYSNAME if name in ("basetype", "collation") else INT), variant.type)
 
 
 @function("hierarchyid::Parse", 1)

@@ -207,7 +207,9 @@ def _converted(value: Value, target: SqlType, style: int | None, must_fit: bool)
         )
     if target.family == "variant" and source.length != MAX and source.family not in ("xml", "clr"):
         style = {"binary": 1, "float": 3}.get(source.family, 126)
-        return f"'{source.name}:' || {_as_text(value, target, style)}"
+        collation = source.collation.name if source.family == "string" else ""
+        tag = f"{source.name} {source.precision} {source.scale} {source.size} {collation} "
+        return f"'{tag}:' || {_as_text(value, target, style)}"
     if target.family == "guid" and source.family == "binary":
         return f"tds.bytes_guid(tds.fit_bytes({value.sql}, 16, true, false))"
     if source.family == "string" and target.family != "variant":

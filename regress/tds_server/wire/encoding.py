@@ -196,7 +196,7 @@ def _varying(sqltype: SqlType, text_size: int) -> WireType:
 def _variant(stored: str) -> bytes:
     """An int goes as one; any other base type goes as its text."""
     base, _, text = from_stored(stored).partition(":")
-    if base == "int":
+    if base.startswith("int "):
         data = struct.pack("<BBi", 0x38, 0, int(text))
     else:
         data = b"\xe7\x07" + SERVER_COLLATION.wire + struct.pack("<H", 8000) + utf16(text)
