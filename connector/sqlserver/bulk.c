@@ -5,7 +5,7 @@
 #include "sqlserver.h"
 #include "text.h"
 
-/* The lengths that mean NULL, and "up to the first zero byte" or "as the type says". */
+/* The lengths that mean NULL, and "as the type says", which for text or bytes is empty. */
 #define LENGTH_NULL 0
 #define LENGTH_IMPLIED (-1)
 

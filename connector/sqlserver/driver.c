@@ -57,7 +57,7 @@ sqlserver_query(const Query *query)
 	/* An alteration in an earlier message says nothing about these rows. */
 	sqlserver_text_was_altered();
 	if (query->nparameters > 0 ? send_with_parameters(query) : send_batch(query->sql))
-		return sqlserver_read_results(process, query->formats);
+		return sqlserver_read_results(process, query);
 	fail("08006", "could not send the statement");
 	fail_for_good();
 	return 0;

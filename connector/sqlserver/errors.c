@@ -22,7 +22,7 @@ static const ErrorKind server_errors[] = {
     {"08006", {64, 233, 997, 10053, 10054, 10060}},
     {"40001", {3960, 3961, 41301, 41302, 41305, 41325}},
     {"40P01", {1205}},
-    {"53000", {1204, 8645, 8651, 10928, 10929, 17809, 40501, 49918, 49919, 49920}},
+    {"53000", {1204, 8645, 8651, 10928, 10929, 10936, 17809, 40501, 49918, 49919, 49920}},
     {"53100", {1101, 1105, 9002, 40544}},
     {"53200", {701, 802}},
     {"55P03", {1222}},
@@ -36,7 +36,6 @@ static const ErrorKind server_errors[] = {
     {"22008", {242, 298, 517}},
     {"22012", {8134}},
     {"22P02", {235, 245, 293, 8114, 8169}},
-    {"2200N", {9400, 9401, 9402, 9403, 9413, 9420, 9421, 9436, 9455}},
     {"21000", {512}},
     {"23502", {515}},
     {"23000", {547}},
@@ -59,6 +58,7 @@ static const ErrorKind server_errors[] = {
     {"42P02", {137}},
     {"42P07", {2714}},
     {"42P22", {468}},
+    {"44000", {550}},
     {"54000", {511, 1702, 1946, 8003}},
     {"55000", {3952}},
     {"P0001", {50000}},
@@ -66,6 +66,21 @@ static const ErrorKind server_errors[] = {
 
 static bool text_altered;
 static LoginFailure login_failure;
+
+/* Of parsing, and of validation against a schema. */
+static bool
+is_xml_error(int number)
+{
+	return (number >= 9400 && number <= 9466) || (number >= 6900 && number <= 6999);
+}
+
+/* The types that are written in .NET share one number with users' routines. */
+static bool
+is_clr_type_error(int number, const char *text)
+{
+	return number == 6522 && (strstr(text, "\"geometry\"") || strstr(text, "\"geography\"") ||
+	                          strstr(text, "\"hierarchyid\""));
+}
 
 static const char *
 sqlstate_of(int number, int severity, const char *text)
@@ -75,6 +90,10 @@ sqlstate_of(int number, int severity, const char *text)
 		return "23514";
 	if (number == 547 && (strstr(text, "FOREIGN KEY") || strstr(text, "REFERENCE")))
 		return "23503";
+	if (is_xml_error(number))
+		return "2200N";
+	if (is_clr_type_error(number, text))
+		return "22P02";
 	for (size_t i = 0; i < lengthof(server_errors); i++)
 		for (const int *known = server_errors[i].numbers; *known; known++)
 			if (*known == number)

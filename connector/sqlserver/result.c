@@ -1,5 +1,6 @@
 /* Reads what the server answers. */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "../channel.h"
 #include "sqlserver.h"
@@ -22,6 +23,7 @@ typedef struct Result
 	DBPROCESS *process;
 	int ncolumns;
 	Column *columns;
+	int64_t nrows; /* of the latest result, wanted or not */
 } Result;
 
 static int
@@ -132,23 +134,44 @@ send_row(const Result *result)
 
 /* Returns false if the rest of the answer cannot be read. */
 static bool
-read_rows(const Result *result, bool wanted)
+read_rows(Result *result, bool wanted)
 {
 	STATUS status;
 
-	while ((status = dbnextrow(result->process)) == REG_ROW)
+	for (result->nrows = 0; (status = dbnextrow(result->process)) == REG_ROW; result->nrows++)
 		if (wanted && !failed() && !send_row(result))
 			return false;
 	return status == NO_MORE_ROWS;
 }
 
+/*
+ * The server can end a result with an error flag and no message, and db-lib hides the flag. But it
+ * counts the rows of each SELECT that succeeds. A trigger or a procedure may have turned that off.
+ */
+static bool
+must_be_counted(const char *sql)
+{
+	sql += strspn(sql, " \t\r\n");
+	return strncasecmp(sql, "SELECT", 6) == 0 || strncasecmp(sql, "WITH", 4) == 0;
+}
+
+/* Where a trigger has returned rows, db-lib gives their count in place of the statement's. */
+static int64_t
+rows_changed(const Result *result, int64_t earlier)
+{
+	if (result->nrows > 0)
+		return 0;
+	return dbcount(result->process) >= 0 ? dbcount(result->process) : earlier;
+}
+
 int64_t
-sqlserver_read_results(DBPROCESS *process, const char *formats)
+sqlserver_read_results(DBPROCESS *process, const Query *query)
 {
 	Result result = {.process = process};
 	int64_t affected = 0;
 	int failures = dbsqlok(process) == SUCCEED ? 0 : 1;
 	bool readable = true;
+	bool whole = !must_be_counted(query->sql);
 	RETCODE status;
 
 	while (readable && (status = dbresults(process)) != NO_MORE_RESULTS)
@@ -162,18 +185,18 @@ sqlserver_read_results(DBPROCESS *process, const char *formats)
 		bool wanted = !result.columns && !failed() && dbnumcols(process) > 0;
 
 		if (wanted)
-			describe(&result, formats);
+			describe(&result, query->formats);
 		readable = read_rows(&result, wanted);
-		if (dbcount(process) >= 0)
-			affected = dbcount(process);
+
+		/* db-lib keeps the low 32 bits of a count. */
+		whole |= wanted && dbcount(process) == (DBINT) result.nrows;
+		affected = rows_changed(&result, affected);
 	}
-	if (readable && dbcount(process) >= 0)
-		affected = dbcount(process);
-	if (!readable || dbdead(process) || (failures > 0 && !failed()))
+	if (!readable || dbdead(process) || ((failures > 0 || !whole) && !failed()))
 	{
 		fail("08006", "the server's answer was cut short or garbled");
 		fail_for_good();
 	}
 	free(result.columns);
-	return affected;
+	return rows_changed(&result, affected);
 }

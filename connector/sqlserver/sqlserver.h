@@ -24,8 +24,11 @@ extern LoginFailure sqlserver_login_failure(void);
 /* Whether FreeTDS has said, since the last call, that it replaced or dropped a character. */
 extern bool sqlserver_text_was_altered(void);
 
-/* Reads the whole answer to what was just sent, and passes on its first result. */
-extern int64_t sqlserver_read_results(DBPROCESS *process, const char *formats);
+/*
+ * Reads the whole answer to what was just sent, and passes on its first result. Returns the count
+ * of changed rows, or 0 if the answer ends with rows.
+ */
+extern int64_t sqlserver_read_results(DBPROCESS *process, const Query *query);
 
 extern int64_t sqlserver_bulk_load(DBPROCESS *process, const Load *load);
 
