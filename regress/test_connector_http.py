@@ -1,8 +1,10 @@
 """Posts to a real HTTP server on loopback."""
 
 import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -99,6 +101,36 @@ def test_no_answer_gives_a_reason_without_the_address(post, serve):
     assert post(serve().url + "/silent", timeout_ms=200) == (0, 0, "Timeout was reached", "")
     status, _, reason, _ = post(f"http://127.0.0.1:{free_port()}/secret")
     assert status == 0 and "refused" in reason and "127" not in reason and "secret" not in reason
+
+
+LEAPING_CLOCK = """
+#include <time.h>
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static time_t seconds;
+
+    *now = (struct timespec){.tv_sec = seconds += 200};
+    return 0;
+}
+"""
+
+
+def test_a_connect_timeout_of_zero_is_none_and_not_libcurls_five_minutes(installation, serve,
+                                                                         tmp_path):
+    """Each look at the clock finds it 200 s later, so nothing here waits."""
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-o", tmp_path / "clock.so", "-"],
+                   input=LEAPING_CLOCK, text=True, check=True)
+    program = tmp_path / "tidemark-connector"
+    program.write_text(f"""#!/bin/sh
+        export ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD={tmp_path}/clock.so
+        exec {installation.pkglibdir / program.name}""")
+    program.chmod(0o755)
+    url = serve().url
+    for seconds, reply in [(300, (0, 0, "Timeout was reached", "")), (0, (200, 0, None, "ok"))]:
+        with Connector(SimpleNamespace(pkglibdir=tmp_path), driver="http", url=url,
+                       connect_timeout=seconds) as connector:
+            assert connector.post("{}") == reply
 
 
 def test_only_http_is_spoken(post, tmp_path):
