@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 import psycopg2
 
+from .session import Session
+
 if TYPE_CHECKING:
     from .cluster import Cluster
 
@@ -23,7 +25,7 @@ def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Database:
+class Database(Session):
     """An autocommit session, opened on first use and again after its cluster restarts.
 
     Values follow the query and fill its %s: db.rows("SELECT %s, %s", 1, "a").
@@ -102,17 +104,6 @@ class Database:
         cursor = self._execute(query, values)
         names = [column.name for column in cursor.description]
         return [dict(zip(names, row)) for row in cursor]
-
-    def column(self, query: str, *values: Any) -> list[Any]:
-        return [row[0] for row in self.rows(query, *values)]
-
-    def row(self, query: str, *values: Any) -> tuple[Any, ...]:
-        rows = self.rows(query, *values)
-        assert len(rows) == 1, f"{len(rows)} rows instead of one from: {query}"
-        return rows[0]
-
-    def value(self, query: str, *values: Any) -> Any:
-        return self.row(query, *values)[0]
 
     def error(self, query: str, *values: Any, match: str = "") -> Any:
         """Runs a statement that must fail, and returns the error: see pgcode, pgerror and diag.

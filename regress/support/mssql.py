@@ -31,6 +31,7 @@ import pytest
 from .cluster import Cluster
 from .database import PASSWORD, Database
 from .installation import REPOSITORY, Installation
+from .session import Session
 from .tls import Authority
 from .waiting import wait_until
 
@@ -164,7 +165,7 @@ class TdsServer(MsServer):
         return list(self.control("logins"))
 
 
-class MsDatabase:
+class MsDatabase(Session):
     """An autocommit session through python3-tds. Values follow the query and fill its %s."""
 
     password = PASSWORD
@@ -230,17 +231,6 @@ class MsDatabase:
     def dicts(self, query: str, *values: Any) -> list[dict[str, Any]]:
         names, rows, _ = self._execute(query, values)
         return [dict(zip(names, row)) for row in rows]
-
-    def column(self, query: str, *values: Any) -> list[Any]:
-        return [row[0] for row in self.rows(query, *values)]
-
-    def row(self, query: str, *values: Any) -> tuple[Any, ...]:
-        rows = self.rows(query, *values)
-        assert len(rows) == 1, f"{len(rows)} rows instead of one from: {query}"
-        return rows[0]
-
-    def value(self, query: str, *values: Any) -> Any:
-        return self.row(query, *values)[0]
 
     def error(self, query: str, *values: Any) -> int:
         """Runs a batch that must fail, and returns the error's number."""
