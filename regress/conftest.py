@@ -29,7 +29,7 @@ support/mssql.py adds the SQL Server fixtures. `from support import wait_until, 
 
 A test fails if a server process crashed during it, other than by Cluster.crash() or under
 @pytest.mark.crashes. It is stopped after TIME_LIMIT seconds, or @pytest.mark.time_limit(seconds).
-A failure shows what the servers logged meanwhile.
+A failure shows what the servers logged meanwhile. A skip fails the run, unless run.py allows it.
 """
 
 import os
@@ -43,6 +43,9 @@ from support import REPOSITORY, Cluster, Installation, Proxy
 from support.installation import make_variable
 
 pytest_plugins = ["support.mssql"]
+
+# These run only when named, as "make test-citus" does.
+collect_ignore = ["test_citus.py"]
 
 TIME_LIMIT = 180
 LOG_OFFSETS = pytest.StashKey()

@@ -1,4 +1,4 @@
-"""Distributed tables as targets, on a coordinator and two workers. Skipped without Citus."""
+"""Distributed tables as targets, on a coordinator and two workers. Run by make test-citus."""
 
 from contextlib import ExitStack
 
@@ -6,15 +6,14 @@ import pytest
 
 from support import Cluster, wait_until
 
-pytestmark = pytest.mark.xdist_group("citus")
-
 ROWS = "SELECT id, amount, at FROM {} ORDER BY id, at"
 
 
 @pytest.fixture(scope="module")
 def nodes(installation):
     if not installation.has_extension("citus"):
-        pytest.skip(f"Citus is not installed for PostgreSQL {installation.major}")
+        pytest.exit(f"Citus is not installed for {installation.config}. Name a PostgreSQL that "
+                    "has it: make test-citus PG_CONFIG=/path/to/pg_config", returncode=2)
     settings = {"shared_preload_libraries": "citus", "citus.shard_count": 4,
                 "citus.node_conninfo": "sslmode=disable",
                 "citus.local_hostname": "127.0.0.1", "citus.enable_statistics_collection": "off"}

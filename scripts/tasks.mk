@@ -13,6 +13,10 @@ test-sanitized:
 	@scripts/install-packages.sh build test package
 	@MAKEFLAGS= SANITIZE=1 $(PYTHON) regress/run.py --numprocesses=auto --ignore=test_install.py $(T)
 
+test-citus:
+	@scripts/install-packages.sh build test
+	@MAKEFLAGS= $(PYTHON) regress/run.py test_citus.py $(T)
+
 torture:
 	@scripts/install-packages.sh build test
 	@cd regress && MAKEFLAGS= $(PYTHON) -m torture $(T)
