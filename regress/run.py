@@ -8,7 +8,14 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.installation import REPOSITORY, Installation, clean_environment
+from support.installation import REPOSITORY, Installation, clean_environment, has_icu
+
+# How the reason for a skip may begin, and the variable that must be set for it, if any.
+ALLOWED_SKIPS = {
+    "pg_cron is not installed": None,
+    "AddressSanitizer": "SANITIZE",
+    "needs the TDS test server": "TIDEMARK_TEST_MSSQL",
+}
 
 
 def run_pytest(installation: Installation, arguments: list[str], results: Path) -> int:
@@ -24,13 +31,27 @@ def run_pytest(installation: Installation, arguments: list[str], results: Path) 
             pytest.kill()
 
 
+def may_skip(reason: str) -> bool:
+    return any(reason.startswith(start) and (variable is None or variable in os.environ)
+               for start, variable in ALLOWED_SKIPS.items())
+
+
+def outcome(case: ElementTree.Element) -> str:
+    if {child.tag for child in case} & {"failure", "error"}:
+        return "failed"
+    skip = case.find("skipped")
+    if skip is None:
+        return "passed"
+    if may_skip(skip.get("message", "")):
+        return "skipped"
+    print(f"FAILED {case.get('classname')} {case.get('name')} - "
+          f"it may not be skipped: {skip.get('message')}")
+    return "failed"
+
+
 def count_outcomes(results: Path) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for case in ElementTree.parse(results).iter("testcase") if results.exists() else ():
-        tags = {child.tag for child in case}
-        counts["failed" if tags & {"failure", "error"} else
-               "skipped" if "skipped" in tags else "passed"] += 1
-    return counts
+    cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
+    return Counter(map(outcome, cases))
 
 
 def main(arguments: list[str]) -> int:
@@ -44,10 +65,12 @@ def main(arguments: list[str]) -> int:
         for late_report in installation.take_sanitizer_reports():
             print(late_report)
             counts["failed"] += 1
-            status = 1
+    if not has_icu():
+        print("This PostgreSQL has no ICU: caseless collations and the TDS test server "
+              "are on the machine's own.")
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
-    return status
+    return status or int(counts["failed"] > 0)
 
 
 if __name__ == "__main__":

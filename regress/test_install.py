@@ -10,13 +10,11 @@ import zipfile
 import pytest
 
 from support import REPOSITORY, Cluster, Installation
-from support.installation import make, make_variable, pg_config
+from support.installation import make, make_variable, packaged_pg_config, pg_config
 
 VERSION = make_variable("TIDEMARK_VERSION")
 ORDERS = """CREATE TABLE orders (id integer PRIMARY KEY, amount integer NOT NULL,
                                  updated_at timestamp NOT NULL)"""
-
-needs_git = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="not a git checkout")
 
 
 @pytest.fixture
@@ -25,6 +23,19 @@ def bare():
     with Installation.temporary(tidemark=False) as installation:
         assert not installation.has_extension("tidemark")
         yield installation
+
+
+@pytest.fixture
+def checkout(tmp_path_factory):
+    """This repository, or one made from these files if they came from the source archive."""
+    if (REPOSITORY / ".git").exists():
+        return REPOSITORY
+    copy = tmp_path_factory.mktemp("checkout")
+    shutil.copytree(REPOSITORY, copy, ignore=shutil.ignore_patterns("build"), dirs_exist_ok=True)
+    git = ["git", "-C", copy, "-c", "user.name=tests", "-c", "user.email=tests@localhost"]
+    for command in ["init"], ["add", "."], ["commit", "--message=All files"]:
+        output_of(*git, *command)
+    return copy
 
 
 def output_of(*command):
@@ -80,35 +91,34 @@ def test_drivers_are_linked_into_the_connector_and_not_the_server(installation):
         assert driver in connector and driver not in library
 
 
-def test_debian_package_names_its_dependencies_and_works(bare, tmp_path):
-    if not pg_config("--bindir").startswith("/usr/lib/postgresql/"):
-        pytest.skip("this PostgreSQL is not from a Debian package")
-    make("deb", f"OUT={tmp_path}")
-    (package,) = tmp_path.glob(f"postgresql-{bare.major}-tidemark_{VERSION}-1_*.deb")
-    depends = output_of("dpkg-deb", "--field", package, "Depends")
-    for needed in (f"postgresql-{bare.major},", "libpq5", "libsybdb5", "libcurl"):
-        assert needed in depends
-    output_of("dpkg-deb", "--extract", package, bare.root)
-    assert_orders_sync(bare)
-
-
-@needs_git
 @pytest.mark.time_limit(600)
-def test_clone_builds_installs_and_works(bare, tmp_path):
-    output_of("git", "clone", "--quiet", REPOSITORY.as_uri(), tmp_path / "clone")
+def test_debian_package_names_its_dependencies_and_works(tmp_path):
+    """A package can depend only on a packaged PostgreSQL, whichever one the other tests use."""
+    with Installation.temporary(tidemark=False, config=packaged_pg_config()) as bare:
+        make("deb", f"OUT={tmp_path}", f"PG_CONFIG={bare.config}")
+        (package,) = tmp_path.glob(f"postgresql-{bare.major}-tidemark_{VERSION}-1_*.deb")
+        depends = output_of("dpkg-deb", "--field", package, "Depends")
+        for needed in (f"postgresql-{bare.major},", "libpq5", "libsybdb5", "libcurl"):
+            assert needed in depends
+        output_of("dpkg-deb", "--extract", package, bare.root)
+        assert_orders_sync(bare)
+
+
+@pytest.mark.time_limit(600)
+def test_clone_builds_installs_and_works(checkout, bare, tmp_path):
+    output_of("git", "clone", "--quiet", checkout.as_uri(), tmp_path / "clone")
     make(folder=tmp_path / "clone")
     make("install", f"DESTDIR={bare.root}", folder=tmp_path / "clone")
     shutil.rmtree(tmp_path / "clone")
     assert_orders_sync(bare)
 
 
-@needs_git
-def test_source_archive_holds_every_file_and_describes_this_version(tmp_path):
-    make("dist", f"OUT={tmp_path}")
+def test_source_archive_holds_every_file_and_describes_this_version(checkout, tmp_path):
+    make("dist", f"OUT={tmp_path}", folder=checkout)
     with zipfile.ZipFile(tmp_path / f"tidemark-{VERSION}.zip") as archive:
         archive.extractall(tmp_path)
     top = tmp_path / f"tidemark-{VERSION}"
-    committed = output_of("git", "-C", REPOSITORY, "ls-tree", "-r", "--name-only", "HEAD")
+    committed = output_of("git", "-C", checkout, "ls-tree", "-r", "--name-only", "HEAD")
     assert [name for name in committed.splitlines() if not (top / name).exists()] == []
     meta = json.loads((top / "META.json").read_text())
     provided = meta["provides"]["tidemark"]

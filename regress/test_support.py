@@ -2,10 +2,13 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import psycopg2
 import pytest
 
+from run import count_outcomes
 from support import wait_until
 
 LARGE_RESULT = "SELECT repeat('x', 100000)"
@@ -71,3 +74,23 @@ def test_proxy_freezes(cluster, proxy):
     link.freeze_after(0)
     with pytest.raises(psycopg2.OperationalError, match="timeout expired"):
         fetch_over_tcp(cluster, link.port, "SELECT 1", connect_timeout=2)
+
+
+@pytest.mark.parametrize("reason, variable, counted", [
+    ("pg_cron is not installed for PostgreSQL 18", None, "skipped"),
+    ("file_fdw is not installed", None, "failed"),
+    ("needs the TDS test server", None, "failed"),
+    ("needs the TDS test server", "TIDEMARK_TEST_MSSQL", "skipped"),
+    ("AddressSanitizer keeps freed memory", None, "failed"),
+    ("AddressSanitizer keeps freed memory", "SANITIZE", "skipped"),
+])
+def test_a_skip_counts_as_a_failure_unless_allowed(tmp_path, monkeypatch, reason, variable,
+                                                   counted):
+    for name in "SANITIZE", "TIDEMARK_TEST_MSSQL":
+        monkeypatch.delenv(name, raising=False)
+    if variable:
+        monkeypatch.setenv(variable, "1")
+    (tmp_path / "test_it.py").write_text(f"import pytest\ndef test_it(): pytest.skip({reason!r})")
+    subprocess.run([sys.executable, "-m", "pytest", "--junitxml=results.xml"], cwd=tmp_path,
+                   check=True)
+    assert count_outcomes(tmp_path / "results.xml") == {counted: 1}

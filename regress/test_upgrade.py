@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from support import Cluster, Installation
+from support.installation import PG_CONFIG
 from upgrade import interface, scene
 
 RELEASES = sorted(listing.parent for listing in Path(scene.__file__).parent.glob("*/interface.txt"))
-NEWER_POSTGRESQL = os.environ.get("TIDEMARK_TEST_UPGRADE_TO")
+# pg_upgrade takes the same steps between two clusters of one version.
+UPGRADE_TO = os.environ.get("TIDEMARK_TEST_UPGRADE_TO") or PG_CONFIG
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
@@ -25,7 +27,8 @@ def stored_rows(db):
 def drop_unknown_column_options(old, new):
     """PostgreSQL 15.20 gives every column the option pg_attver, with or without tidemark.
 
-    pg_upgrade fails on it if the newer major version's build does not have it yet.
+    The server keeps a version of the column there (see ATTRIBUTE_VERSION_ATTOPTION in its
+    pg_attribute.h). The pg_dump of 18.6 does not know it, so pg_upgrade to that fails on any table.
     """
     marked = "attoptions::text LIKE '{pg_attver=%'"
     if not new.value(f"SELECT count(*) FROM pg_attribute WHERE {marked}"):
@@ -51,8 +54,6 @@ def test_the_database_of_a_release_is_restored_and_carries_on(cluster, other_clu
     scene.carry_on(db, remote, new_remote=True)
 
 
-@pytest.mark.skipif(not NEWER_POSTGRESQL,
-                    reason="TIDEMARK_TEST_UPGRADE_TO names no pg_config of a newer PostgreSQL")
 @pytest.mark.time_limit(600)
 def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
     old = make_cluster()
@@ -60,7 +61,7 @@ def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
     scene.play(db, remote)
     before = stored_rows(db)
 
-    with Installation.temporary(config=NEWER_POSTGRESQL) as newer, Cluster(newer) as new:
+    with Installation.temporary(config=UPGRADE_TO) as newer, Cluster(newer) as new:
         checksums = new.admin.value("SHOW data_checksums")
         drop_unknown_column_options(db, new.admin)
         old.stop()

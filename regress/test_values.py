@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import Cluster
 from support.installation import has_icu
 
 OWN_TYPES = """
@@ -172,30 +173,58 @@ def test_a_latin1_database_takes_what_it_can_hold_and_names_the_rest(cluster, ot
     assert db.rows('SELECT id, "né" FROM copy') == [(1, "é")]
 
 
-IGNORING_CASE = ("CREATE EXTENSION IF NOT EXISTS citext; CREATE COLLATION IF NOT EXISTS caseless "
-                 "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
-needs_icu = pytest.mark.skipif(not has_icu(), reason="this PostgreSQL was built without ICU")
+IGNORING_CASE = {
+    "citext": "CREATE EXTENSION citext",
+    "text COLLATE caseless": "CREATE COLLATION caseless "
+                             "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+}
 
 
-@needs_icu
-@pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
-def test_keys_that_only_the_target_takes_for_equal_are_never_merged(db, pg_target, lax):
+@pytest.fixture(scope="module")
+def icu_cluster(installation):
+    with Cluster(installation.with_icu()) as started:
+        yield started
+
+
+@pytest.fixture(params=IGNORING_CASE)
+def lax(request):
+    """A type whose equality ignores case."""
+    return request.param
+
+
+@pytest.fixture
+def lax_targets(db, icu_cluster, lax):
+    """Each database that can have that type, with a table "copy", by the job's `target`.
+
+    Only ICU has such collations, so a server built without it can meet them only in another.
+    """
+    with icu_cluster.borrowed():
+        remote = icu_cluster.create_database(tidemark=False)
+        role = db.link("target", remote, privileges=["ALL"])
+        remote.sql(f"GRANT CREATE ON SCHEMA public TO {role}")
+        targets = {"target": remote}
+        if lax == "citext" or has_icu():
+            targets[None] = db
+        for target in targets.values():
+            target.sql(f"{IGNORING_CASE[lax]}; CREATE TABLE copy (id {lax} PRIMARY KEY, v int)")
+        yield targets
+
+
+def test_keys_that_only_the_target_takes_for_equal_are_never_merged(db, lax_targets):
     db.sql("CREATE TABLE t (id text PRIMARY KEY, v int); INSERT INTO t VALUES ('a', 1), ('A', 2)")
-    for target, link in (db, None), (pg_target, "target"):
-        target.sql(f"{IGNORING_CASE}; CREATE TABLE copy (id {lax} PRIMARY KEY, v int)")
+    for link in lax_targets:
         for settings in dict(source_query="TABLE t"), dict(source_table="t", batch_size=1):
             db.create_job("job", target=link, target_table="copy", **settings)
             db.run_error("job", match="the row with id = '[aA]' .* collides")
             db.call("drop_job", "job")
 
 
-@needs_icu
-@pytest.mark.parametrize("lax", ["citext", "text COLLATE caseless"])
-def test_a_key_that_is_spelt_anew_arrives(db, lax):
-    db.sql(f"{IGNORING_CASE}; CREATE TABLE t (id {lax} PRIMARY KEY); INSERT INTO t VALUES ('a'); "
-           "CREATE TABLE copy (LIKE t INCLUDING ALL)")
-    db.create_job("job", source_table="t", target_table="copy")
-    db.run("job")
-    db.sql("UPDATE t SET id = 'A'")
-    db.run("job")
-    assert db.column("SELECT id::text FROM copy") == ["A"]
+def test_a_key_that_is_spelt_anew_arrives(db, lax, lax_targets):
+    for link, target in lax_targets.items():
+        target.sql(f"CREATE TABLE t (id {lax} PRIMARY KEY); INSERT INTO t VALUES ('a')")
+        db.create_job("job", source=link, source_table="t", target=link, target_table="copy")
+        db.run("job")
+        target.sql("UPDATE t SET id = 'A'")
+        db.run("job")
+        assert target.column("SELECT id::text FROM copy") == ["A"]
+        db.call("drop_job", "job")

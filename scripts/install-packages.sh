@@ -79,6 +79,8 @@ for purpose; do
 		install_missing git openssl python3-psycopg2 python3-pytest python3-pytest-xdist python3-tds \
 			python3-openssl freetds-bin
 		[ -z "$major" ] || install_if_offered "postgresql-$major-cron"
+		# Beside any other PostgreSQL, the tests need a packaged one: for "make deb", and for ICU.
+		[ -n "$major" ] || (pg_config=/usr/bin/pg_config install_postgresql)
 		;;
 	bench) [ -z "$major" ] || install_missing "postgresql-$major-tds-fdw" "postgresql-$major-mimeo" ;;
 	lint) install_missing clang-format clang-tidy flake8 mypy shellcheck ;;

@@ -30,6 +30,12 @@ def has_icu() -> bool:
     return "#define USE_ICU 1" in header.read_text()
 
 
+def packaged_pg_config() -> str:
+    """PG_CONFIG if it is from a Debian package, or else that of the machine's own PostgreSQL."""
+    packaged = pg_config("--bindir").startswith("/usr/lib/postgresql/")
+    return PG_CONFIG if packaged else "/usr/bin/pg_config"
+
+
 def clean_environment() -> dict[str, str]:
     """Without PGHOST and its kin, which could lead a client to someone's real cluster."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
@@ -124,7 +130,7 @@ class Installation:
         if has_icu():
             return self
         other = Installation(self.root)
-        other.bindir = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
+        other.bindir = Path(pg_config("--bindir", packaged_pg_config()))
         return other
 
     def has_extension(self, name: str) -> bool:
