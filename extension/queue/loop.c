@@ -326,6 +326,22 @@ lead(Leader *leader)
 }
 
 static void
+lead_a_crew(Leader *leader)
+{
+	leader->crew = crew_create(leader->run, leader->queue);
+	leader->board = crew_board(leader->crew);
+	PG_TRY();
+	{
+		lead(leader);
+	}
+	PG_FINALLY();
+	{
+		crew_destroy(leader->crew);
+	}
+	PG_END_TRY();
+}
+
+static void
 check_can_roll_back(const Queue *queue)
 {
 	if (xact_mode() == XACT_CALLER &&
@@ -354,17 +370,7 @@ queue_execute(Run *run)
 	if (off_hours)
 		return;
 
-	leader.crew = crew_create(run, leader.queue);
-	leader.board = crew_board(leader.crew);
-	PG_TRY();
-	{
-		lead(&leader);
-	}
-	PG_FINALLY();
-	{
-		crew_destroy(leader.crew);
-	}
-	PG_END_TRY();
+	lead_a_crew(&leader);
 	if (leader.claim_error)
 		ReThrowError(leader.claim_error);
 	run->quiet = run->counts.read + run->counts.updated + run->counts.rejected == 0 &&
