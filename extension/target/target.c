@@ -177,8 +177,9 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 		counts->updated += step->effect == EFFECT_UPDATES ? affected : 0;
 		counts->deleted += step->effect == EFFECT_DELETES ? affected : 0;
 
-		/* Every row has found its own, so none is left to insert. */
-		if (step->effect == EFFECT_UPDATES && affected == rows &&
+		/* Every row has found its own, so none is left to insert. A trigger could skew the count.
+		 */
+		if (step->effect == EFFECT_UPDATES && affected == rows && write->table->is_plain &&
 		    shape_is_unique(write->table, write->match))
 			break;
 	}
