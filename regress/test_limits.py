@@ -10,7 +10,6 @@ import pytest
 from support.ends import open_end
 from support.installation import as_server
 from support.jobs import loaded, local_job
-from support.mssql import REAL_SERVER
 
 MEGABYTE = 1 << 20
 TOO_LARGE = "54000"
@@ -105,8 +104,6 @@ def test_the_widest_job_loads_and_updates_and_a_wider_one_is_refused(request, db
     cap_memory(db, 150)
     refusal = db.run_error("wide", match=f"{most + 1} columns, and the limit .* is {most}")
     assert refusal.pgcode == "54011"
-    if kind == "sqlserver" and not REAL_SERVER:
-        return  # The test server cannot translate so wide an INSERT.
 
     db.sql(f"ALTER TABLE wide DROP c{most + 1}")
     db.run("wide")

@@ -3,6 +3,7 @@
 import pytest
 
 from support import wait_until
+from support.mssql import REAL_SERVER
 
 ROWS = 4000
 EVERYTHING = "SELECT * FROM {} ORDER BY 1, 2"
@@ -140,7 +141,8 @@ def test_sql_server_is_read_in_ranges_of_its_own_key_order(db, ms_source):
                   mode="append", watermark="n", parallelism=3)
     db.run("job")
     assert db.column("SELECT n FROM copy ORDER BY n") == list(range(3000))
-    assert sum("LEVEL SNAPSHOT" in sql for sql in ms_source.statements()) == 3
+    if not REAL_SERVER:
+        assert sum("LEVEL SNAPSHOT" in sql for sql in ms_source.statements()) == 3
 
 
 def test_a_remote_target_holds_the_ranges_in_its_checkpoint(db, pg_source, pg_target, items):

@@ -36,7 +36,7 @@ staged_type_name(Oid type)
 	}
 }
 
-/* Beside c1, c2, .. the batch shows them as they were staged, as s1, s2, .. */
+/* Beside c1, c2, .. the batch shows text that may not fit as it was staged, as s1, s2, .. */
 static Stage
 stage_batch(const Write *write, const Batch *batch)
 {
@@ -55,7 +55,9 @@ stage_batch(const Write *write, const Batch *batch)
 
 		stage.types = lappend_oid(stage.types, type);
 		items = lappend(items, psprintf("%s %s NULL", staged, staged_type_name(type)));
-		values = lappend(values, psprintf("%s, %s AS c%d", staged, value, i));
+		values = lappend(values, psprintf("%s AS c%d", value, i));
+		if (sqlserver_misfit(column, staged))
+			values = lappend(values, staged);
 	}
 	stage.types = lappend_oid(stage.types, INT8OID);
 	columns = names_join(lappend(items, "n bigint NULL"));

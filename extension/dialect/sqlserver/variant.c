@@ -132,7 +132,8 @@ sqlserver_unstage_variant(const Column *column, const char *staged, const Batch 
 	if (!tags)
 		return pstrdup("CAST(NULL AS sql_variant)");
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "CASE LEFT(%1$s, CHARINDEX(N':', %1$s))", staged);
+	appendStringInfo(&sql, "CASE LEFT(%1$s, CHARINDEX(N':', %1$s COLLATE " BINARY_COLLATION "))",
+	                 staged);
 	for (int i = 0; i < list_length(tags); i++)
 	{
 		const char *tag = list_nth(tags, i);

@@ -182,8 +182,9 @@ def change(node: n.Change, outer: Scope) -> Write:
     values = _new_values(node, table, scope)
     new = "".join(f", {sql} AS new_{column}" for column, sql in values.items())
     where = expressions.condition(node.where, scope) if node.where else "true"
+    old = f"{changed.alias}.{'*' if node.output else ROW_ID}"
     matched = (
-        f"(WITH locked AS MATERIALIZED (SELECT {changed.alias}.*{new} FROM {from_sql} WHERE"
+        f"(WITH locked AS MATERIALIZED (SELECT {old}{new} FROM {from_sql} WHERE"
         f" {where}{queries.row_count('LIMIT', node.top, outer)}{queries.row_lock(changed)}) TABLE"
         f" locked) AS old WHERE target.{ROW_ID} = old.{ROW_ID}"
     )
