@@ -302,6 +302,23 @@ def test_a_late_row_travels_through_a_chain_of_jobs(db, pg_source, mode, what):
     assert db.run("next")["rows_read"] == 0
 
 
+def test_a_chain_of_jobs_holds_when_its_second_runs_first_after_a_restore(db, pg_source):
+    job = Job(db, pg_source)
+    db.create_job("next", source_table="copy", target_table="onward", watermark="at", key=["id"])
+    job.insert(1)
+    job.run()
+    slow = job.open(2)
+    job.insert(3)
+    job.run()
+
+    restored = db.cluster.create_database(tidemark=False)
+    restored.psql(db.cluster.run_program("pg_dump", db.name))
+    slow.sql("COMMIT")
+    for name in "next", "next", "job", "next":
+        restored.run(name)
+    assert restored.column("SELECT id FROM onward ORDER BY id") == [1, 2, 3]
+
+
 @modes
 def test_a_row_written_after_the_run_in_its_own_transaction_arrives(db, mode):
     local = db.session()

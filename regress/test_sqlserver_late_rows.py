@@ -165,7 +165,7 @@ def test_without_view_server_state_lookback_holds_and_the_remedy_named(db, mssql
     writer = open_writer(source, 1)
     insert(source, 2)
     assert synced(db) == [2]
-    assert "VIEW SERVER STATE" in findings(db) and "open transactions" in detail(db)
+    assert findings(db).count("VIEW SERVER STATE") == 1 and "open transactions" in detail(db)
     writer.sql("COMMIT")
     assert synced(db) == [1, 2]
 
@@ -194,6 +194,48 @@ def test_without_proof_a_row_is_found_after_five_minutes(db, mssql, stamp, secon
     writer.sql("COMMIT")
     source.set_clock(310)
     assert synced(db) == [1, 2]
+
+
+@pytest.mark.parametrize("what", ["source_table", "source_query"])
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_rowversion_from_another_database_gives_no_proof(db, mssql, ms_source, what, elsewhere):
+    home = mssql.create_database() if elsewhere else ms_source
+    home.sql("CREATE TABLE t (id int PRIMARY KEY, version rowversion)")
+    if elsewhere:
+        home.sql(f"CREATE USER [{ms_source.login}] FOR LOGIN [{ms_source.login}];"
+                 f"GRANT SELECT TO [{ms_source.login}]")
+    query = f"SELECT id, version AS stamp FROM [{home.name}].dbo.t"
+    ms_source.sql(f"CREATE VIEW seen AS {query}")
+    db.create_job("t", source="source", target_table="t", watermark="stamp", key=["id"],
+                  lookback="5 s" if elsewhere else None,
+                  **{what: "seen" if what == "source_table" else query})
+    writer = open_writer(home, 1)
+    insert(home, 2)
+    assert synced(db) == [2]
+    writer.sql("COMMIT")
+    assert ("another database" if elsewhere else "guarantee: complete") in findings(db)
+    wait_until(lambda: synced(db) == [1, 2])
+
+
+def test_late_row_travels_on_through_a_view_of_another_jobs_target(db, ms_source, ms_target):
+    ms_source.sql(f"CREATE TABLE t (id int PRIMARY KEY, stamp {STAMPS['clock']})")
+    ms_target.sql("CREATE TABLE middle (id int PRIMARY KEY, stamp datetime2)")
+    ms_target.sql("CREATE VIEW seen AS SELECT * FROM middle")
+    db.create_job("first", source="source", source_table="t", watermark="stamp",
+                  target="target", target_table="middle")
+    db.create_job("t", source="target", source_table="seen", watermark="stamp", key=["id"],
+                  target_table="t")
+    insert(ms_source, 1)
+    db.run("first")
+    db.run("t")
+    writer = open_writer(ms_source, 2)
+    insert(ms_source, 3)
+    db.run("first")
+    writer.sql("COMMIT")
+    insert(ms_source, 4)
+    assert synced(db) == [1, 3]
+    db.run("first")
+    assert synced(db) == [1, 2, 3, 4]
 
 
 def test_locking_read_waits_for_the_writer_and_check_job_names_the_remedy(db, mssql):

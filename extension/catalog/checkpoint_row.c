@@ -55,14 +55,17 @@ checkpoint_job_sharing_target(const char *key)
 	return jobs->nrows > 0 ? table_text(jobs, 0, 0) : NULL;
 }
 
+/* Two connections may lead to one database, and a restore or an upgrade gives that a new name. */
 Table *
-checkpoint_rows_writing(const char *key, const char *database, const List *tables)
+checkpoint_rows_writing(const char *key, const char *connection, const char *database,
+                        const List *tables)
 {
 	return catalog_query(
 	    "SELECT checkpoint_key, generation, settled, target->>'schema', target->>'table', "
 	    "  target->>'watermark', ARRAY(SELECT jsonb_array_elements_text(target->'columns')) "
 	    "FROM tidemark.sync_checkpoint, jsonb_extract_path(state, 'target') AS target "
-	    "WHERE checkpoint_key <> $1 AND target->>'database' = $2 AND "
-	    "  lower(target->>'table') = ANY ($3::text[]) ORDER BY checkpoint_key",
-	    3, key, database, texts_to_literal(tables));
+	    "WHERE checkpoint_key <> $1 AND lower(target->>'table') = ANY ($4::text[]) AND "
+	    "  (target->>'connection' IS NOT DISTINCT FROM $2 OR target->>'database' = $3) "
+	    "ORDER BY checkpoint_key",
+	    4, key, connection, database, texts_to_literal(tables));
 }

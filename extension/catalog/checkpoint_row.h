@@ -39,7 +39,8 @@ enum
 	WRITER_JOB_WATERMARK, /* the target column that it goes to */
 	WRITER_JOB_COLUMNS
 };
-extern Table *checkpoint_rows_writing(const char *key, const char *database, const List *tables);
+extern Table *checkpoint_rows_writing(const char *key, const char *connection, const char *database,
+                                      const List *tables);
 
 /* A job that has loaded the same table under another checkpoint, or NULL. */
 extern char *checkpoint_job_sharing_target(const char *key);

@@ -65,6 +65,15 @@ enum
 	OPEN_NEXT_HORIZON
 };
 
+/* The table that a column of a query comes from. Any part may be unknown, and so NULL. */
+typedef struct Trace
+{
+	char *server; /* NULL for the session's own */
+	char *database;
+	char *schema;
+	char *table;
+} Trace;
+
 typedef struct Dialect
 {
 	bool nulls_sort_first;
@@ -113,6 +122,11 @@ typedef struct Dialect
 
 	/* Optional. Follows a table's id, or bare names, through views and partitions. */
 	Statement *(*list_origins)(const char *id, const List *names, const Column *watermark);
+
+	/* Optional, as a pair, where the server cannot do that. */
+	Statement *(*trace_query)(const char *select);
+	Trace (*read_trace)(const Table *description, const char *column);
+
 	Statement *(*list_open)(void);
 	const char *lowest_open_rowversion;
 

@@ -1,13 +1,13 @@
-/* Opens a source: checks its settings, and learns its columns and what it can prove. */
+/* Opens a source: checks its settings, and learns its columns and its clock. */
 #include "postgres.h"
 
 #include "nodes/value.h"
 
 #include "base/arguments.h"
 #include "session/describe.h"
+#include "source/proof.h"
 #include "source/select.h"
 #include "source/stamp.h"
-#include "text/plain_query.h"
 
 static void
 parse_queries(Source *source, const Job *job, ServerKind syntax)
@@ -145,86 +145,6 @@ source_read_facts(Source *source)
 		facts->reads_wait = strcmp(isolation, "versions") != 0 && !facts->standby;
 }
 
-static void
-add_origin(Source *source, char *schema, char *name)
-{
-	Origin *origin = palloc(sizeof(Origin));
-
-	*origin = (Origin){schema, name};
-	source->origins = lappend(source->origins, origin);
-}
-
-static Doubt
-doubt_about(const char *kind, const char *table)
-{
-	if (strcmp(kind, "cached") == 0)
-		return (Doubt){psprintf("the watermark of %s comes from a cached sequence", table),
-		               "Use ALTER SEQUENCE ... CACHE 1."};
-	return (Doubt){psprintf("%s is a %s %s", table, kind,
-	                        strcmp(kind, "materialized") == 0 ? "view" : "table"),
-	               "Read the table that the rows are first written to."};
-}
-
-static Shape *
-find_stamped_table(const Source *source)
-{
-	Shape *table = source->shape;
-
-	if (source->query && source->dialect->written_since)
-	{
-		TableName *name = plain_query_table(source->query, source->watermark->name);
-
-		table = name ? shape_find(source->session, name) : NULL;
-	}
-	return table && table->has_horizons ? table : NULL;
-}
-
-static void
-find_origins(Source *source)
-{
-	const Shape *shape = source->shape;
-	List *names = source->query ? source->query->tables : NIL;
-	Table *rows;
-
-	if (!source->dialect->list_origins)
-	{
-		if (!source->query)
-			add_origin(source, shape->schema, shape->name);
-		for (int i = 0; i < list_length(names); i++)
-			add_origin(source, NULL, list_nth(names, i));
-		return;
-	}
-	rows = session_fetch(source->session,
-	                     source->dialect->list_origins(shape->id, names, source->watermark));
-	for (int row = 0; row < rows->nrows; row++)
-	{
-		const char *doubt = table_text(rows, row, ORIGIN_DOUBT);
-
-		add_origin(source, table_text(rows, row, ORIGIN_SCHEMA),
-		           table_value(rows, row, ORIGIN_NAME));
-		if (doubt)
-			source->doubt = doubt_about(doubt, table_value(rows, row, ORIGIN_NAME));
-		if (doubt && strcmp(doubt, "foreign") == 0)
-			source->stamped = NULL;
-	}
-}
-
-static void
-weigh_proof(Source *source)
-{
-	bool rowversion = source->watermark->mark.kind == MARK_ROWVERSION;
-
-	if (source->facts.standby)
-		source->doubt =
-		    (Doubt){"the source is a standby or is read-only", "Connect to the primary."};
-	else if (rowversion && source->shape->database)
-		source->doubt = (Doubt){"the table is in another database than the connection's",
-		                        "Name the table's database in the connection's URL."};
-	else if (!rowversion && !source->facts.can_list)
-		source->doubt = (Doubt){"the connection cannot list the source's open transactions",
-		                        source->dialect->list_remedy};
-}
-
 Source *
 source_open(const Job *job)
 {
@@ -239,10 +159,6 @@ source_open(const Job *job)
 		choose_watermark(source, watermark);
 	source_read_facts(source);
 	if (watermark)
-	{
-		source->stamped = find_stamped_table(source);
-		find_origins(source);
-		weigh_proof(source);
-	}
+		source_weigh_proof(source);
 	return source;
 }

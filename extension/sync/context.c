@@ -77,13 +77,12 @@ sync_create_target(Sync *sync)
 char *
 sync_assumption(const Sync *sync)
 {
-	const Doubt *doubt = &sync->source->doubt;
+	const char *cause = sync->source->doubt.cause;
 
-	if (!doubt->cause)
+	if (!cause)
 		return NULL;
-	return psprintf("assumes that transactions end within %s, because %s. %s",
-	                sync->policy.lookback ? "its lookback" : "five minutes", doubt->cause,
-	                doubt->remedy);
+	return psprintf("assumes that transactions end within %s, because %s",
+	                sync->policy.lookback ? "its lookback" : "five minutes", cause);
 }
 
 void

@@ -34,7 +34,7 @@ extern void sync_commit(Sync *sync);
 
 extern void sync_note(Sync *sync, Severity severity, const char *message, const char *hint);
 
-/* What the job assumes for lack of proof, with the remedy; NULL if it has proof. */
+/* What the job assumes for lack of proof; NULL if it has proof. */
 extern char *sync_assumption(const Sync *sync);
 
 #endif

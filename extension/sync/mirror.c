@@ -112,7 +112,8 @@ mirror_store(Sync *sync)
 
 	checkpoint->is_mirror = sync->target->checkpoint_key != NULL;
 	row = checkpoint_encode(checkpoint, &sync->policy);
-	row.assumption = sync_assumption(sync);
+	if (sync->source->doubt.cause)
+		row.assumption = psprintf("%s. %s", sync_assumption(sync), sync->source->doubt.remedy);
 
 	/* A quiet poll writes nothing. Rows always raise the generation, which followers watch. */
 	changed = sync->had_rows || strcmp(row.state, checkpoint->row.state) != 0;

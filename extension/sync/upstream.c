@@ -48,7 +48,8 @@ upstream_writers(Sync *sync, const Survey *survey)
 
 	for (int i = 0; i < list_length(source->origins); i++)
 		names = lappend(names, name_fold(((Origin *) list_nth(source->origins, i))->name));
-	jobs = checkpoint_rows_writing(sync->job->checkpoint_key, source->facts.database, names);
+	jobs = checkpoint_rows_writing(sync->job->checkpoint_key, source->session->connection,
+	                               source->facts.database, names);
 	for (int row = 0; row < jobs->nrows; row++)
 	{
 		const char *key = table_text(jobs, row, WRITER_JOB_KEY);

@@ -71,6 +71,13 @@ sqlserver_describe_query(const char *select)
 	return statement_make("EXEC sp_describe_first_result_set @p1", 1, select);
 }
 
+/* As if FOR BROWSE, which names the base table of each column that has one. */
+Statement *
+sqlserver_trace_query(const char *select)
+{
+	return statement_make("EXEC sp_describe_first_result_set @p1, NULL, 1", 1, select);
+}
+
 Statement *
 sqlserver_describe_table(const Shape *table, Access access pg_attribute_unused())
 {

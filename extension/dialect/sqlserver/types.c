@@ -5,6 +5,7 @@
 
 #include "dialect/sqlserver/sqlserver.h"
 #include "rows/value.h"
+#include "text/array.h"
 
 #define NINES "99999999999999999999999999999999999999"
 #define MAX_TIME_DIGITS 7
@@ -238,4 +239,15 @@ sqlserver_table_columns(const Table *description)
 	for (int row = 0; row < description->nrows; row++)
 		columns = lappend(columns, read_column(description, row));
 	return columns;
+}
+
+Trace
+sqlserver_read_trace(const Table *description, const char *column)
+{
+	for (int row = 0; row < description->nrows; row++)
+		if (text_equal(cell(description, row, "name"), column))
+			return (Trace){
+			    cell(description, row, "source_server"), cell(description, row, "source_database"),
+			    cell(description, row, "source_schema"), cell(description, row, "source_table")};
+	return (Trace){0};
 }
