@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import wait_until
-from support.mssql import REAL_SERVER
 from support.queues import Queue, upto
 
-real_only = pytest.mark.skipif(not REAL_SERVER, reason="needs the server in TIDEMARK_TEST_MSSQL")
+real_only = pytest.mark.real_server
 
 
 def copy_to_target(db, **settings):

@@ -12,7 +12,8 @@ ms_target   likewise, through the connection "target", as a login that may write
 mssql       the server: mssql.create_database() makes more, and database.link(db, name) connects
 
 @pytest.mark.tds_server skips a test on a real server. Such a test may use the methods from
-MsDatabase.fault() on, and MsServer.listen().
+MsDatabase.fault() on, and MsServer.listen(). @pytest.mark.real_server is for what the test server
+cannot do: such a test is part of a run only on a real server.
 """
 
 import json
@@ -333,6 +334,14 @@ def real_server(url: str) -> MsServer:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tds_server: needs the TDS test server, not a real one")
+    config.addinivalue_line("markers", "real_server: needs the server in TIDEMARK_TEST_MSSQL")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    left_out = [item for item in items if item.get_closest_marker("real_server")]
+    if left_out and not REAL_SERVER:
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
