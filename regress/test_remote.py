@@ -113,6 +113,20 @@ def test_crash_after_the_targets_commit_doubles_nothing(db, target):
         "SELECT 'job', 'copy', generation, watermark FROM tidemark.sync_checkpoint")
 
 
+@pytest.mark.parametrize("checkpoint_in", ["target", "local"])
+def test_job_that_reads_the_target_after_that_crash_loses_no_row(db, target, checkpoint_in):
+    add_orders(db, 1, 5)
+    db.sql("UPDATE orders SET at = timestamp '2026-01-01' - id * interval '1 min'")
+    create_job(db, checkpoint_in=checkpoint_in)
+    db.create_job("next", source="target", source_table="copy", target_table="onward",
+                  watermark="at", key=["id"])
+    fail_next_local_commit(db)
+    db.run_error("job", "power cut")
+    for name in "next", "next", "job", "next":
+        db.run(name)
+    assert ids(db, "onward") == upto(5)
+
+
 def test_batch_is_rolled_back_if_its_checkpoint_cannot_be_written(db, target):
     add_orders(db, 1, 2)
     create_job(db)

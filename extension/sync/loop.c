@@ -8,6 +8,7 @@
 #include "sync/columns.h"
 #include "sync/fit.h"
 #include "sync/guard.h"
+#include "sync/mirror.h"
 #include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
@@ -75,6 +76,7 @@ sync_execute(Run *run)
 		sync_create_target(&sync);
 	columns_follow(&sync);
 	fit_record(&sync);
+	mirror_announce(&sync);
 
 	passes = survey_passes(&sync);
 	guard_size(&sync, passes);

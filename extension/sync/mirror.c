@@ -81,6 +81,7 @@ mirror_load(Sync *sync)
 
 	sync->checkpoint = ours;
 	sync->target_may_lead = target->session->connection != NULL;
+	sync->target_is_new = !is_about_this_target(sync, ours);
 	if (!target->checkpoint_key)
 		return;
 
@@ -130,4 +131,11 @@ mirror_store(Sync *sync)
 	target_commit(sync->target, changed && checkpoint->is_mirror ? &row : NULL);
 	checkpoint->row.generation = row.generation;
 	sync->mirror_is_stale = false;
+}
+
+void
+mirror_announce(Sync *sync)
+{
+	if (sync->target->session->connection && sync->target_is_new)
+		sync_commit(sync);
 }

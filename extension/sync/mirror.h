@@ -10,4 +10,10 @@ extern void mirror_load(Sync *sync);
 /* Commits the target's transaction with the checkpoint, and stores it in ours. */
 extern void mirror_store(Sync *sync);
 
+/*
+ * Jobs that read a remote target learn of this one from sync_checkpoint, which gets a batch later
+ * than the target does. So before a target's first rows, this commits that they are to come.
+ */
+extern void mirror_announce(Sync *sync);
+
 #endif
