@@ -46,7 +46,7 @@ unknown = $(shell $(CC) $(1) -E -xc /dev/null >/dev/null 2>&1 || echo $(1))
 override CFLAGS := $(filter-out $(foreach flag,$(filter -W%,$(CFLAGS)),$(call unknown,$(flag))),$(CFLAGS))
 endif
 
-sources_in = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
+sources_in = $(sort $(shell find $(1) -name '*.c'))
 SCHEMA := $(sort $(wildcard extension/schema/*.sql))
 LIBRARY_SOURCES := $(call sources_in,extension common)
 CONNECTOR_SOURCES := $(call sources_in,connector common)
@@ -80,7 +80,7 @@ PLAIN_LDFLAGS = -static-libasan -static-libubsan
 CONNECTOR_SOURCES += regress/support/sanitizer.c
 endif
 
-all: $(LIBRARY) $(if $(wildcard connector/*.c),$(CONNECTOR))
+all: $(LIBRARY) $(CONNECTOR)
 
 $(BUILD)/server/%.o: %.c Makefile tidemark.control
 	@mkdir -p $(@D)
@@ -116,7 +116,7 @@ $(BUILD)/sources: FORCE
 install: install-programs
 install-programs: all
 	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
-	$(INSTALL_SHLIB) $(LIBRARY) $(if $(wildcard connector/*.c),$(CONNECTOR)) '$(DESTDIR)$(pkglibdir)/'
+	$(INSTALL_SHLIB) $(LIBRARY) $(CONNECTOR) '$(DESTDIR)$(pkglibdir)/'
 
 uninstall: uninstall-programs
 uninstall-programs:

@@ -19,9 +19,11 @@ ALLOWED_SKIPS = {
 
 
 def run_pytest(installation: Installation, arguments: list[str], results: Path) -> int:
+    # On a real SQL Server, one test's open transaction would hold back another's checkpoint.
+    processes = "0" if os.environ.get("TIDEMARK_TEST_MSSQL") else "auto"
     command = ["setpriv", "--pdeathsig=KILL", sys.executable, "-m", "pytest", "-q",
                f"--junitxml={results}", f"--basetemp={installation.root / 'tmp'}",
-               *(arguments or ["--numprocesses=auto"]), "--dist=loadgroup"]
+               *(arguments or [f"--numprocesses={processes}"]), "--dist=loadgroup"]
     environment = {**clean_environment(), "TIDEMARK_TEST_ROOT": str(installation.root),
                    "TMPDIR": str(installation.root)}
     with subprocess.Popen(command, cwd=REPOSITORY / "regress", env=environment) as pytest:
