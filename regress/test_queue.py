@@ -215,7 +215,9 @@ def in_doubt(q):
     q.source.sql("""
         CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             LOOP BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL;
-            EXCEPTION WHEN query_canceled THEN END; END LOOP; END $$;
+            EXCEPTION WHEN query_canceled THEN END; END LOOP;
+            -- Without this outer block, the inner one trips an assertion in PostgreSQL itself.
+            EXCEPTION WHEN division_by_zero THEN RAISE; END $$;
         CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON order_queue INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION gate();
         SELECT pg_advisory_lock(1)""")

@@ -113,18 +113,22 @@ end_workers(dsm_segment *segment pg_attribute_unused(), Datum argument)
 Crew *
 crew_create(Run *run, const Queue *queue)
 {
-	Crew *crew = palloc0(sizeof(Crew));
+	Lane *lane = lane_open(queue, NULL, LEADERS_HAND);
+	dsm_segment *segment;
+	Board *board = board_create(run->job, &segment);
 
-	crew->run = run;
-	crew->queue = queue;
-	crew->memory = CurrentMemoryContext;
+	/* A process that is told to exit frees the run's memory first, and then calls end_workers(). */
+	MemoryContext memory =
+	    AllocSetContextCreate(TopMemoryContext, "tidemark crew", ALLOCSET_SMALL_SIZES);
+	Crew *crew = MemoryContextAlloc(memory, sizeof(Crew));
+
+	*crew = (Crew){run, queue, memory, segment, board, .own_lane = lane};
+	lane->board = board;
 
 	/* A worker would not see what the caller's transaction has claimed. */
 	crew->most =
 	    xact_mode() == XACT_CALLER || queue->kind == HANDLER_EXPORT ? 0 : queue->concurrency;
-	crew->own_lane = lane_open(queue, NULL, LEADERS_HAND);
-	crew->own_lane->board = crew->board = board_create(run->job, &crew->segment);
-	on_dsm_detach(crew->segment, end_workers, PointerGetDatum(crew));
+	on_dsm_detach(segment, end_workers, PointerGetDatum(crew));
 	return crew;
 }
 
@@ -270,4 +274,5 @@ void
 crew_destroy(Crew *crew)
 {
 	dsm_detach(crew->segment);
+	MemoryContextDelete(crew->memory);
 }
