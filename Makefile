@@ -82,11 +82,11 @@ endif
 
 all: $(LIBRARY) $(CONNECTOR)
 
-$(BUILD)/server/%.o: %.c Makefile tidemark.control
+$(BUILD)/server/%.o: %.c Makefile tidemark.control $(BUILD)/postgresql
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CFLAGS_SL) $(WARNINGS) $(OWN_CPPFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/plain/%.o: %.c Makefile tidemark.control
+$(BUILD)/plain/%.o: %.c Makefile tidemark.control $(BUILD)/postgresql
 	@mkdir -p $(@D)
 	$(CC) $(PLAIN_CFLAGS) -pthread $(WARNINGS) $(PLAIN_CPPFLAGS) -MMD -MP -c -o $@ $<
 
@@ -104,11 +104,12 @@ $(DATA_built): $(SCHEMA) $(BUILD)/sources
 	{ printf '%s\n' '\echo Use "CREATE EXTENSION tidemark" to load this file. \quit'; \
 	  for part in $(SCHEMA); do echo; cat $$part; done; } > $@
 
-# Changes when a file is added or removed, which no timestamp shows.
-$(BUILD)/sources: FORCE
+# What no timestamp shows: a file was added or removed, or PG_CONFIG names another installation.
+$(BUILD)/sources: NOTED = $(SCHEMA) $(LIBRARY_SOURCES) $(CONNECTOR_SOURCES)
+$(BUILD)/postgresql: NOTED = $(includedir_server)
+$(BUILD)/sources $(BUILD)/postgresql: FORCE
 	@mkdir -p $(@D)
-	@list='$(SCHEMA) $(LIBRARY_SOURCES) $(CONNECTOR_SOURCES)'; \
-	  echo "$$list" | cmp -s - $@ || echo "$$list" > $@
+	@echo '$(NOTED)' | cmp -s - $@ || echo '$(NOTED)' > $@
 
 -include $(wildcard $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CONNECTOR_OBJECTS) $(RULES_OBJECTS)))
 -include $(wildcard $(BUILD)/plain/regress/unit/*.d $(PARSER_OBJECTS:.o=.d))
