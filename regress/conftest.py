@@ -17,6 +17,7 @@ pg_source     the same on a second cluster, without tidemark; `db` reaches it th
 source        runs the test twice, with pg_source and with another session of `db`;
               source.link_name is the job's `source`
 pg_target     like pg_source, through the connection "target", as a role that may write and create
+target        a remote target of each kind, behind the connection "target"
 cluster       the cluster of `db` (support/cluster.py); other_cluster holds the other two.
               Tests share them: databases and roles are dropped after each test, settings are not
 make_cluster  make_cluster(tls=True, work_mem="1MB") starts a cluster for this test alone
@@ -40,6 +41,7 @@ from pathlib import Path
 import pytest
 
 from support import REPOSITORY, Cluster, Installation, Proxy
+from support.ends import REMOTE_KINDS, open_end
 from support.installation import make_variable
 
 pytest_plugins = ["support.mssql"]
@@ -113,6 +115,12 @@ def pg_target(db, other_cluster):
     target.role = db.link("target", target, privileges=["ALL"])
     target.sql(f"GRANT CREATE ON SCHEMA public TO {target.role}")
     return target
+
+
+@pytest.fixture(params=REMOTE_KINDS)
+def target(request):
+    """A remote target of each kind, behind the connection "target"."""
+    return open_end(request, request.param, "target")
 
 
 @pytest.fixture

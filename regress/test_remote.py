@@ -6,58 +6,8 @@ import pytest
 
 from support import wait_until
 from support.ends import KINDS, REMOTE_KINDS, open_end
-
-
-@pytest.fixture(params=REMOTE_KINDS)
-def target(request):
-    return open_end(request, request.param, "target")
-
-
-def add_orders(db, first, last):
-    db.sql("""CREATE TABLE IF NOT EXISTS orders (id int PRIMARY KEY, amount int, at timestamp);
-              INSERT INTO orders SELECT n, n * 10, timestamp '2026-01-01' + n * interval '1 min'
-              FROM generate_series(%s, %s) AS n""", first, last)
-
-
-def create_job(db, **settings):
-    db.create_job("job", **{"source_table": "orders", "target": "target", "target_table": "copy",
-                            "watermark": "at", "mode": "append", "batch_size": 2, "retries": 0,
-                            **settings})
-
-
-def change(db, **settings):
-    db.sql(f"UPDATE tidemark.sync_job SET {', '.join(f'{name} = %s' for name in settings)}",
-           *settings.values())
-
-
-def ids(target, table="copy"):
-    return target.column(f"SELECT id FROM {table} ORDER BY id")
-
-
-def upto(last):
-    return list(range(1, last + 1))
-
-
-def counts(run):
-    return run["rows_read"], run["rows_inserted"], run["rows_updated"]
-
-
-def create_copy(target, more=""):
-    target.sql(f"CREATE TABLE copy (id int, amount int, at {target.stamp} {more})")
-
-
-def fail_next_local_commit(db):
-    """Stands for a crash between the target's commit and ours, where a run stores its counts."""
-    db.sql("""
-        CREATE SEQUENCE IF NOT EXISTS commits; ALTER SEQUENCE commits RESTART;
-        CREATE OR REPLACE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN
-            IF nextval('public.commits') = 1 THEN RAISE 'power cut'; END IF;
-            RETURN NULL;
-        END $$;
-        DROP TRIGGER IF EXISTS fail_once ON tidemark.sync_run;
-        CREATE TRIGGER fail_once AFTER UPDATE ON tidemark.sync_run FOR EACH ROW
-            WHEN (NEW.rows_read > OLD.rows_read) EXECUTE FUNCTION fail_once()""")
+from support.remote import (add_orders, change, counts, create_copy, create_job,
+                            fail_next_local_commit, ids, through_proxy, upto)
 
 
 @pytest.mark.parametrize("target_kind", KINDS)
@@ -113,20 +63,6 @@ def test_crash_after_the_targets_commit_doubles_nothing(db, target):
         "SELECT 'job', 'copy', generation, watermark FROM tidemark.sync_checkpoint")
 
 
-@pytest.mark.parametrize("checkpoint_in", ["target", "local"])
-def test_job_that_reads_the_target_after_that_crash_loses_no_row(db, target, checkpoint_in):
-    add_orders(db, 1, 5)
-    db.sql("UPDATE orders SET at = timestamp '2026-01-01' - id * interval '1 min'")
-    create_job(db, checkpoint_in=checkpoint_in)
-    db.create_job("next", source="target", source_table="copy", target_table="onward",
-                  watermark="at", key=["id"])
-    fail_next_local_commit(db)
-    db.run_error("job", "power cut")
-    for name in "next", "next", "job", "next":
-        db.run(name)
-    assert ids(db, "onward") == upto(5)
-
-
 def test_batch_is_rolled_back_if_its_checkpoint_cannot_be_written(db, target):
     add_orders(db, 1, 2)
     create_job(db)
@@ -142,18 +78,15 @@ def test_batch_is_rolled_back_if_its_checkpoint_cannot_be_written(db, target):
 
 
 def test_commit_without_an_answer_is_applied_and_counted_once(db, other_cluster, proxy):
-    target = other_cluster.create_database(tidemark=False)
-    link = proxy(other_cluster.port)
-    db.create_connection("target", target.url(link.port) + "?sslmode=disable",
-                         username=other_cluster.create_role(), password=target.password)
-    target.sql("""GRANT ALL ON SCHEMA public TO PUBLIC;
-                  CREATE TABLE copy (id int, amount int); GRANT ALL ON copy TO PUBLIC""")
-    add_orders(db, 1, 5)
-    create_job(db, retries=1)
+    target, link = through_proxy(db, other_cluster, proxy)
+    add_orders(db, 1, 1)
+    create_job(db, retries=1, mappings={"id": "id"})
+    db.run("job")
+    add_orders(db, 2, 6)
     link.cut_after(0, marker=b"COMMIT\0Z")
     assert counts(db.run("job")) == (5, 5, 0)
     assert link.struck.is_set()
-    assert ids(target) == upto(5)
+    assert ids(target) == upto(6)
 
 
 @pytest.mark.tds_server

@@ -429,3 +429,12 @@ def test_a_domain_over_an_enum_serves_as_key_and_tie_breaker(db, pg_source, mode
     pg_source.sql("INSERT INTO t VALUES ('m', 1)")
     assert [db.run("t")["rows_inserted"] for _ in range(2)] == [1, 0]
     assert db.column("SELECT size FROM copy ORDER BY size") == ["s", "m", "l"]
+
+
+def test_a_null_key_that_the_target_holds_twice_hides_no_new_row(db):
+    db.sql("""CREATE TABLE copy (code int UNIQUE, v int); CREATE TABLE t (LIKE copy INCLUDING ALL);
+              INSERT INTO copy VALUES (NULL, 1), (NULL, 2);
+              INSERT INTO t VALUES (NULL, 3), (7, 4)""")
+    db.create_job("job", source_table="t", target_table="copy", key=["code"], watermark="v")
+    db.run("job")
+    assert db.column("SELECT v FROM copy WHERE code = 7") == [4]

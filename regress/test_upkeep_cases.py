@@ -384,3 +384,36 @@ def test_create_jobs_says_what_it_chose_and_skipped(request, db, kind):
         assert sorted(db.column("SELECT name FROM tidemark.sync_job WHERE batch_size = 7")) == jobs
     db.run("t odd")
     assert db.rows('TABLE mirror."t odd"') == [(1, 2)]
+
+
+@pytest.mark.parametrize("how", ["two_connections", "edited", "restored"])
+def test_deletes_spare_another_jobs_rows_however_it_reaches_the_table(db, pg_target, how):
+    db.create_connection("twin", pg_target.url(), username=pg_target.role,
+                         password=pg_target.password)
+    db.sql("""CREATE TABLE east (id int PRIMARY KEY); INSERT INTO east VALUES (1), (2), (3);
+              CREATE TABLE west (id int PRIMARY KEY); INSERT INTO west VALUES (4)""")
+    east, west = {"two_connections": ("target", "twin"), "edited": ("target", "target"),
+                  "restored": (None, None)}[how]
+    db.create_job("east", source_table="east", target=east, target_table="copy", watermark="id")
+    db.create_job("west", source_table="west", target=west, target_table="copy", watermark="id")
+    db.run("east"), db.run("west")
+    if how == "edited":
+        db.call("set_checkpoint", "west", "4")
+    if how == "restored":
+        dump = db.cluster.run_program("pg_dump", db.name)
+        db = pg_target = db.cluster.create_database(tidemark=False)
+        db.psql(dump)
+    db.sql("UPDATE tidemark.sync_job SET on_delete = 'delete' WHERE name = 'east'")
+    db.run_error("east", 'job "west" also loads')
+    assert pg_target.column("SELECT id FROM copy ORDER BY id") == [1, 2, 3, 4]
+
+
+def test_history_must_load_the_tie_breakers_that_order_its_versions(db):
+    db.sql("""CREATE TABLE log (id int PRIMARY KEY, k int NOT NULL, v int, at date NOT NULL);
+              INSERT INTO log VALUES (1, 1, 10, '2026-01-01'), (2, 1, 20, '2026-01-01')""")
+    db.create_job("job", source_table="log", target_table="copy", mode="history", key=["k"],
+                  watermark="at", lookback="1 day", mappings={"k": "k", "v": "v", "at": "at"})
+    db.run_error("job", 'must load "id"')
+    db.sql("UPDATE tidemark.sync_job SET mappings = NULL")
+    db.run("job"), db.run("job")
+    assert db.column("SELECT v FROM copy ORDER BY valid_from") == [10, 20]

@@ -225,6 +225,13 @@ xact_commit(void)
 }
 
 void
+xact_commit_to_disk(void)
+{
+	ForceSyncCommit();
+	xact_commit();
+}
+
+void
 xact_rollback(void)
 {
 	MemoryContext context = CurrentMemoryContext;

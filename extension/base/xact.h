@@ -42,6 +42,9 @@ extern void xact_set(const char *name, const char *value);
 extern void xact_commit(void);
 extern void xact_rollback(void);
 
+/* Whatever synchronous_commit says, for what another server or a file is about to rely on. */
+extern void xact_commit_to_disk(void);
+
 /* Runs work in a subtransaction. Returns NULL, or its error once undone. Raises a cancel. */
 extern ErrorData *xact_try(void (*work)(void *), void *argument);
 

@@ -41,21 +41,25 @@ checkpoint_row_store(CheckpointRow *row)
 	    row->watermark_time, row->held_by, row->held_since, row->assumption, row->state);
 }
 
+/* Two connections may lead to one database, and a restore or an upgrade gives that a new name. */
 char *
 checkpoint_job_sharing_target(const char *key)
 {
 	Table *jobs = catalog_query(
-	    "SELECT j.name FROM tidemark.sync_checkpoint own, tidemark.sync_checkpoint other "
+	    "WITH loads AS (SELECT checkpoint_key, target.* FROM tidemark.sync_checkpoint,"
+	    "  jsonb_to_record(state->'target') AS target (connection text, database text, "
+	    "    schema text, \"table\" text)) "
+	    "SELECT j.name FROM loads own JOIN loads other USING (schema, \"table\") "
 	    "JOIN tidemark.sync_job j ON coalesce(j.checkpoint_key, j.name) = other.checkpoint_key "
 	    "WHERE own.checkpoint_key = $1 AND other.checkpoint_key <> $1 AND "
-	    "  (own.state->'target') - '{watermark,columns}'::text[] = "
-	    "    (other.state->'target') - '{watermark,columns}'::text[] ORDER BY 1 LIMIT 1",
+	    "  (own.connection IS NOT DISTINCT FROM other.connection OR own.database = other.database) "
+	    "ORDER BY 1 LIMIT 1",
 	    1, key);
 
 	return jobs->nrows > 0 ? table_text(jobs, 0, 0) : NULL;
 }
 
-/* Two connections may lead to one database, and a restore or an upgrade gives that a new name. */
+/* So this, too, goes by either. */
 Table *
 checkpoint_rows_writing(const char *key, const char *connection, const char *database,
                         const List *tables)

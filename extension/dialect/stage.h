@@ -38,6 +38,9 @@ typedef struct StageDialect
 	int most_columns;      /* one fewer than a table can have, as a batch numbers its rows */
 	const char *checkpoint_columns; /* of tidemark_checkpoint, which later versions must read */
 
+	/* Takes a lock until the transaction ends. Its one value is negative if it timed out. */
+	Statement *(*lock)(int64 number);
+
 	/* Wraps a user's SQL, so that it leaves the transaction as it found it, or fails. */
 	Statement *(*confine)(const char *sql);
 

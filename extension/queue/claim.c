@@ -291,9 +291,7 @@ commit_remotely(const Claimer *claimer)
 	catalog_query("UPDATE tidemark.queue_state SET claim_transaction = $2 WHERE job_name = $1", 2,
 	              claimer->queue->name, name && name->nrows == 1 ? table_text(name, 0, 0) : NULL);
 
-	/* Whatever synchronous_commit says, the items must be on disk before the source commits. */
-	ForceSyncCommit();
-	xact_commit();
+	xact_commit_to_disk();
 	session_command(table->session, dialect->commit);
 	(void) confirm(claimer, "ready");
 }

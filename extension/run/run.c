@@ -7,6 +7,7 @@
 #include "utils/backend_status.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "base/config.h"
 #include "base/lock.h"
@@ -313,7 +314,8 @@ run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode)
 		before_shmem_exit(leave_to_dispatcher, 0);
 	registered = true;
 
-	envelope->run = (Run){.id = queued_id, .force = force, .rows_expected = -1};
+	envelope->run =
+	    (Run){.id = queued_id, .force = force, .began = GetCurrentTimestamp(), .rows_expected = -1};
 	envelope->job_name = job_name;
 	envelope->context = CurrentMemoryContext;
 	error_context_stack = &context;

@@ -23,7 +23,8 @@ typedef struct Run
 	int64 id;
 	Job *job;
 	bool force;
-	RunCounts counts;    /* falls back to the committed counts after an error */
+	int64 began;      /* unlike the id, no run of a restored or a second installation shares it */
+	RunCounts counts; /* falls back to the committed counts after an error */
 	int64 rows_expected; /* an estimate of counts.read at the end; -1 if unknown */
 	bool quiet;          /* set by a poll that found nothing: its success leaves no record */
 	bool skipped;        /* a quiet one that did not poll, and so mends no failure */

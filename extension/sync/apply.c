@@ -158,7 +158,7 @@ finds_target_empty(const Applier *applier)
 		return false;
 	return (plan->appends || plan->key_is_unique ||
 	        (target->shape->is_plain && shape_is_unique(target->shape, plan->key))) &&
-	       target_is_empty(target);
+	       target_starts_empty(target);
 }
 
 void
@@ -166,7 +166,7 @@ apply_make_room(Applier *applier)
 {
 	Sync *sync = applier->sync;
 
-	if (!sync->plan->replaces || applier->written > 0 || target_is_empty(sync->target))
+	if (!sync->plan->replaces || applier->written > 0 || target_starts_empty(sync->target))
 		return;
 	guard_before_rows(sync);
 	sync->run->counts.deleted += target_delete_all(sync->target);
@@ -251,7 +251,7 @@ apply_batch(Applier *applier, Batch *batch)
 	/* A remote checkpoint must not pass a row whose record could still be lost here. */
 	if (sync->run->counts.rejected > rejected && sync->target->session->connection &&
 	    xact_mode() != XACT_CALLER)
-		xact_commit();
+		xact_commit_to_disk();
 }
 
 void

@@ -152,6 +152,7 @@ code_checkpoint(Codec codec, Checkpoint *checkpoint)
 	codec_texts(codec, "load_key", &checkpoint->load_key);
 	codec_texts(codec, "load_after", &checkpoint->load_after);
 	code_load_ranges(codec, checkpoint);
+	codec_number(codec, "loaded_by", checkpoint->loaded_by);
 
 	code_position(codec, "group", &checkpoint->group, kind);
 	codec_number(codec, "group_count", checkpoint->group_digest.count);
@@ -181,6 +182,28 @@ checkpoint_clear(Checkpoint *checkpoint)
 {
 	*checkpoint = (Checkpoint){.row = checkpoint->row, .edit = checkpoint->edit};
 	checkpoint->row.watermark = NULL;
+}
+
+void
+checkpoint_keep_unpositioned(Checkpoint *edited, const Checkpoint *before)
+{
+	edited->unfinished = before->unfinished;
+	edited->unstamped = before->unstamped;
+	edited->unfilled = before->unfilled;
+}
+
+/* The target stays, since other jobs look for it. */
+CheckpointRow
+checkpoint_edit(CheckpointRow row, char *mark, bool resets)
+{
+	const Checkpoint *before = checkpoint_decode(row);
+	Checkpoint edited = {.edit = mark, .target = before->target};
+
+	if (!resets)
+		checkpoint_keep_unpositioned(&edited, before);
+	return (CheckpointRow){.key = row.key,
+	                       .generation = row.generation,
+	                       .state = code_checkpoint(codec_writer(), &edited)};
 }
 
 void

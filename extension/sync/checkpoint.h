@@ -70,6 +70,7 @@ typedef struct Checkpoint
 	List *load_after;
 	KeyRange *load_ranges; /* these take the place of load_after, once the load has been split */
 	int nload_ranges;
+	int64 loaded_by; /* with no watermark: Run.began of the last run that loaded all rows */
 
 	Position group; /* the rows with this watermark, up to this position, had this digest */
 	Digest group_digest;
@@ -84,6 +85,19 @@ extern Checkpoint *checkpoint_decode(CheckpointRow row);
 
 /* Forgets everything but the row and the last edit. */
 extern void checkpoint_clear(Checkpoint *checkpoint);
+
+/* The row that set_checkpoint or reset_checkpoint leaves, with no position yet. */
+extern CheckpointRow checkpoint_edit(CheckpointRow row, char *mark, bool resets);
+
+/* What a new position does not settle: hooks that are owed, and rows that have no position. */
+extern void checkpoint_keep_unpositioned(Checkpoint *edited, const Checkpoint *before);
+
+/* Whether no run has taken up its last edit. */
+static inline bool
+checkpoint_is_edited(const Checkpoint *checkpoint)
+{
+	return checkpoint->edit && !checkpoint->source.database;
+}
 
 extern void checkpoint_end_load(Checkpoint *checkpoint);
 

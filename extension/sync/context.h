@@ -18,6 +18,7 @@ typedef struct Sync
 	List *findings;       /* to be reported */
 	bool had_rows;        /* in this attempt */
 	bool target_may_lead; /* it may hold a batch that the checkpoint has not passed */
+	bool target_is_ahead; /* its row of the checkpoint is later than ours */
 	bool target_is_new;   /* sync_checkpoint does not name it yet */
 	bool mirror_is_stale; /* sync_checkpoint differs from the target's row */
 } Sync;

@@ -102,19 +102,21 @@ forget_horizons(Progress *progress)
 static void
 check_history(Sync *sync, const SourceFit *was, const SourceFit *now)
 {
+	const char *source =
+	    now->connection ? psprintf("source \"%s\"", now->connection) : "the source";
 	bool replaced = !text_equal(was->database, now->database);
 	bool went_back = now->counter != 0 && now->counter < was->counter;
 
 	if (replaced)
 		forget_horizons(&sync->checkpoint->progress);
 
-	/* A local source is restored together with its checkpoint. */
-	if (!now->connection)
+	/* A local source is restored together with its checkpoint, unless a target holds that. */
+	if (!now->connection && !sync->target_is_ahead)
 		return;
 	if ((replaced || went_back) && !sync->run->force)
 		ereport(ERROR,
 		        (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		         errmsg("source \"%s\" has %s since the last run", now->connection,
+		         errmsg("%s has %s since the last run", source,
 		                replaced ? "become another database" : "gone back in time"),
 		         errdetail("After a restore, new rows can get watermarks that the checkpoint has "
 		                   "already passed."),
@@ -122,8 +124,7 @@ check_history(Sync *sync, const SourceFit *was, const SourceFit *now)
 		                 restart_hint(sync))));
 	if (!replaced && !went_back && was->fork && now->fork && !text_equal(was->fork, now->fork))
 		sync_note(sync, SEVERITY_WARNING,
-		          psprintf("source \"%s\" was restored or failed over since the last run",
-		                   now->connection),
+		          psprintf("%s was restored or failed over since the last run", source),
 		          psprintf("If it lost rows, their watermarks may be used again. %s",
 		                   restart_hint(sync)));
 }
@@ -232,7 +233,7 @@ void
 fit_check(Sync *sync)
 {
 	Checkpoint *checkpoint = sync->checkpoint;
-	bool was_set = checkpoint->edit && !checkpoint->source.database && checkpoint->row.watermark;
+	bool was_set = checkpoint_is_edited(checkpoint) && checkpoint->row.watermark;
 	SourceFit now = current_source(sync);
 
 	if (checkpoint->started || checkpoint->loading)

@@ -9,6 +9,7 @@
 #include "sync/fit.h"
 #include "sync/guard.h"
 #include "sync/mirror.h"
+#include "sync/reject.h"
 #include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
@@ -72,6 +73,7 @@ sync_execute(Run *run)
 	sync_inspect(&sync);
 	foreach (cell, sync.findings)
 		run_warn(run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
+	reject_forget_unpassed(&sync);
 	if (sync.plan->new_table)
 		sync_create_target(&sync);
 	columns_follow(&sync);

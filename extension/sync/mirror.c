@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "base/xact.h"
 #include "sync/mirror.h"
 #include "target/remote.h"
 #include "text/array.h"
@@ -22,8 +23,8 @@ is_about_this_target(const Sync *sync, const Checkpoint *checkpoint)
 static bool
 ours_is_later(const Sync *sync, const Checkpoint *ours, const Checkpoint *theirs)
 {
-	/* set_checkpoint and reset_checkpoint leave just their mark, which all later states carry. */
-	if (ours->edit && !ours->source.database)
+	/* set_checkpoint and reset_checkpoint leave their mark, which all later states carry. */
+	if (checkpoint_is_edited(ours))
 		return !text_equal(ours->edit, theirs->edit);
 
 	/* The job has run with checkpoint_in => 'local' since. */
@@ -70,13 +71,42 @@ decode(const Sync *sync, CheckpointRow row)
 	return checkpoint_decode(row);
 }
 
+/* Whether the target may hold rows that our checkpoint passed, or was about to, without its row. */
+static bool
+was_loaded_without_row(const Sync *sync, const Checkpoint *ours)
+{
+	return ours->has_rows ||
+	       (!checkpoint_is_edited(ours) && !ours->is_mirror && !sync->target_is_new);
+}
+
+static void
+choose(Sync *sync, Checkpoint *ours, Checkpoint *theirs)
+{
+	bool ours_counts = ours_is_later(sync, ours, theirs);
+
+	if (!ours_counts)
+		note_difference(sync, ours, theirs);
+	if (ours_counts || theirs->row.generation == 0)
+	{
+		sync->checkpoint = ours;
+		sync->target_may_lead = was_loaded_without_row(sync, ours);
+		if (checkpoint_is_edited(ours) && ours->row.watermark && theirs->row.generation > 0)
+			checkpoint_keep_unpositioned(ours, theirs);
+		return;
+	}
+	sync->checkpoint = theirs;
+	sync->target_is_ahead = theirs->row.generation > ours->row.generation;
+
+	/* Our later rows may have gone to this very table, under another name. */
+	sync->target_may_lead = ours->has_rows && sync->target_is_new && !sync->target_is_ahead;
+}
+
 void
 mirror_load(Sync *sync)
 {
 	Target *target = sync->target;
 	Checkpoint *ours = decode(sync, checkpoint_row_fetch(sync->job->checkpoint_key));
 	Checkpoint *theirs;
-	bool ours_counts;
 	int64 generation;
 
 	sync->checkpoint = ours;
@@ -87,18 +117,13 @@ mirror_load(Sync *sync)
 
 	theirs = decode(sync, remote_checkpoint_fetch(target));
 	settle_doubt(sync->run, &theirs->row);
-	ours_counts = ours_is_later(sync, ours, theirs);
-	if (!ours_counts)
-		note_difference(sync, ours, theirs);
-	ours_counts |= theirs->row.generation == 0;
-	sync->checkpoint = ours_counts ? ours : theirs;
-	sync->target_may_lead = ours_counts && ours->has_rows;
+	choose(sync, ours, theirs);
 	sync->mirror_is_stale = ours->row.generation != theirs->row.generation ||
 	                        strcmp(ours->row.state, theirs->row.state) != 0;
 
 	/* Neither side's generation ever falls. No state is empty, so this one gets written. */
 	generation = Max(ours->row.generation, theirs->row.generation);
-	if (ours_counts || generation > theirs->row.generation)
+	if (sync->checkpoint == ours || generation > theirs->row.generation)
 		sync->checkpoint->row.state = "";
 	sync->checkpoint->row.generation = generation;
 }
@@ -136,6 +161,8 @@ mirror_store(Sync *sync)
 void
 mirror_announce(Sync *sync)
 {
-	if (sync->target->session->connection && sync->target_is_new)
-		sync_commit(sync);
+	if (!sync->target->session->connection || !sync->target_is_new)
+		return;
+	mirror_store(sync);
+	xact_commit_to_disk();
 }

@@ -106,6 +106,8 @@ pass_complete(Sync *sync, const Pass *pass)
 {
 	Checkpoint *checkpoint = sync->checkpoint;
 
+	if (!sync->source->watermark && checkpoint->unfinished)
+		checkpoint->loaded_by = sync->run->began;
 	switch (pass->kind)
 	{
 		case PASS_WHOLE:

@@ -303,6 +303,11 @@ find_held_position(Planner *planner)
 	/* Without the seventh digit, only a key keeps two rows of one microsecond apart. */
 	if (list_length(exact) < list_length(columns) && !shape_is_unique(source->shape, exact))
 		plan->position = NIL;
+
+	/* Rows from another source may have the same positions, and differ only by the target's key. */
+	for (int i = 0; plan->appends && plan->position && i < list_length(plan->key); i++)
+		if (!((Column *) list_nth(plan->key, i))->restamped)
+			plan->position = list_append_unique_ptr(plan->position, list_nth(plan->key, i));
 }
 
 static NewTable *

@@ -69,17 +69,19 @@ plan_choose_versions(SyncPlan *plan, const Source *source, const Target *target)
 {
 	const Shape *table = target->shape;
 	Column *watermark = plan_destination(plan, source, source->watermark);
+	List *unloaded = source->watermark
+	                     ? list_difference_ptr(source_position_columns(source), source->columns)
+	                     : NIL;
 
 	if (table && shape_is_unique(table, plan->key))
 		refuse_setting(psprintf("%s can hold only one version of a row, as (%s) is unique there",
 		                        table->label, names_join(column_names(plan->key))),
 		               "Add valid_from to that key, or name a table that the job can create.");
-	if (source->watermark && !watermark && !plan->key_is_unique)
+	if (unloaded && !plan->key_is_unique)
 		refuse_setting(
-		    psprintf("mode history must load the watermark \"%s\", to tell an older row from a "
-		             "newer one",
-		             source->watermark->name),
-		    "Add it to the target and to mappings.");
+		    psprintf("mode history must load \"%s\", to tell an older row from a newer one",
+		             ((Column *) linitial(unloaded))->name),
+		    "Add the watermark and the tie-breakers to the target and to mappings.");
 	if (!watermark)
 		return;
 	plan->position =

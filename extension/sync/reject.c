@@ -140,6 +140,16 @@ reject_row(Sync *sync, const char *key, const Field *fields, const ErrorData *er
 	                 .payload = payload(sync->source->columns, fields),
 	                 .error = error->detail ? psprintf("%s: %s", reason, error->detail) : reason,
 	                 .sqlstate = error->sqlerrcode,
-	                 .run_id = run->id});
+	                 .run_id = run->id,
+	                 .checkpoint_key = sync->job->checkpoint_key,
+	                 .generation = run->id != 0 ? sync->checkpoint->row.generation + 1 : 0});
 	run->counts.rejected++;
+}
+
+void
+reject_forget_unpassed(const Sync *sync)
+{
+	if (sync->target->session->connection)
+		reject_rows_delete_above(sync->job->name, sync->job->checkpoint_key,
+		                         sync->checkpoint->row.generation);
 }

@@ -21,6 +21,12 @@ extern RejectId reject_id(const RejectKey *key, const Field *fields);
 /* Records a row as the source sent it, or raises if the run has rejected too many. */
 extern void reject_row(Sync *sync, const char *key, const Field *fields, const ErrorData *error);
 
+/*
+ * A reject is recorded before its batch commits on a remote target. If the batch never did, a run
+ * reads the row again, and retry_rejects must not load it too. Call this before either writes.
+ */
+extern void reject_forget_unpassed(const Sync *sync);
+
 /* The error's message, with the column if it names one. */
 extern char *reject_reason(const ErrorData *error);
 

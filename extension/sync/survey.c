@@ -25,6 +25,10 @@ full_load(Sync *sync)
 	List *key = sync->source->shape->key;
 	Pass *pass;
 
+	/* An earlier attempt of this run failed only after its last row. */
+	if (checkpoint->loaded_by == sync->run->began)
+		return NIL;
+
 	/* An upsert that was cut short starts again, so that its first rows are not left stale. */
 	if (sync->plan->appends && key)
 	{
@@ -180,6 +184,8 @@ stamped_passes(Sync *sync, Position top, Position first_new)
 		                                      .through = checkpoint->load_through,
 		                                      .key_after = checkpoint->load_after},
 		                              sync->source->shape->key));
+	if (passes)
+		((Pass *) linitial(passes))->may_repeat = progress->overlap.known;
 	if (!is_beyond_cursor(top, progress->cursor))
 		return passes;
 
@@ -191,12 +197,21 @@ stamped_passes(Sync *sync, Position top, Position first_new)
 	return lappend(passes, pass);
 }
 
-/* Only set_checkpoint starts a checkpoint with no bound, and it may have stepped back. */
+/*
+ * The target may hold any row that the source has, after set_checkpoint, which alone starts a
+ * checkpoint with no bound, or if the checkpoint has only now moved to the target. So this comes
+ * before upper_bound_query, which would hide some.
+ */
 static void
-allow_for_edit(Checkpoint *checkpoint, Mark top)
+allow_for_held_rows(Sync *sync)
 {
-	if (checkpoint->started && !checkpoint->progress.bound.known)
-		checkpoint->progress.overlap = mark_max(checkpoint->progress.overlap, top);
+	Progress *progress = &sync->checkpoint->progress;
+	Range range = {ROWS_STAMPED, .through = {source_clock(sync->source), AFTER_GROUP}};
+
+	if (!(sync->checkpoint->started && !progress->bound.known) &&
+	    !(sync->target_may_lead && sync->target->checkpoint_key))
+		return;
+	progress->overlap = mark_max(progress->overlap, source_highest(sync->source, &range).mark);
 }
 
 static void
@@ -222,11 +237,11 @@ survey_passes(Sync *sync)
 	if (!sync->source->watermark)
 		return full_load(sync);
 	require_fresh_snapshots(sync);
+	allow_for_held_rows(sync);
 	if (!source_fetch_upper(sync->source))
 		return watch_unstamped(sync);
 
 	top = find_top(sync);
-	allow_for_edit(sync->checkpoint, top.mark);
 	waited = move_floors(sync, top.mark);
 	if (sync->policy.settled_only)
 		top = settled_top(sync, top, waited);

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "target/remote.h"
@@ -38,6 +39,7 @@ typedef struct RemoteTarget
 {
 	Target target;
 	const StageDialect *staging;
+	const char *job_key; /* its checkpoint_key, wherever that is kept */
 	Transaction transaction;
 	MemoryContext memory; /* of the journal */
 } RemoteTarget;
@@ -55,6 +57,21 @@ load(Session *session, const char *destination, const List *types, Batch *rows)
 	return session->routines->load(session, destination, types, next_chunk, rows->rows);
 }
 
+/* With no row to lock, this keeps a batch from passing an earlier one whose commit is in flight. */
+static void
+lock_by_name(RemoteTarget *remote)
+{
+	const char *name = psprintf("%s %s", remote->job_key, remote->target.shape->sql_name);
+	uint64 hash = hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+	Table *granted = session_fetch(remote->target.session, remote->staging->lock((int64) hash));
+
+	if (table_int(granted, 0, 0) < 0)
+		ereport(ERROR,
+		        (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+		         errmsg("an earlier batch for %s has not ended", remote->target.shape->label),
+		         errhint("If its client is gone, end its session on the target.")));
+}
+
 static void
 begin(RemoteTarget *remote)
 {
@@ -67,6 +84,8 @@ begin(RemoteTarget *remote)
 	remote->transaction.open = true;
 	if (has_checkpoint)
 		remote_checkpoint_lock(target);
+	else if (target->shape)
+		lock_by_name(remote);
 }
 
 static void
@@ -265,12 +284,13 @@ remote_commit(Target *target, const CheckpointRow *row)
 }
 
 Target *
-remote_target_create(const Dialect *dialect)
+remote_target_create(const Dialect *dialect, const char *job_key)
 {
 	static const TargetRoutines routines = {remote_write, remote_run, remote_commit};
 	RemoteTarget *remote = palloc0(sizeof(RemoteTarget));
 
 	remote->target.routines = &routines;
+	remote->job_key = job_key;
 	remote->staging = dialect->write->staging;
 	remote->memory =
 	    AllocSetContextCreate(CurrentMemoryContext, "tidemark journal", ALLOCSET_SMALL_SIZES);

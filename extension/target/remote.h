@@ -5,7 +5,7 @@
 #include "dialect/stage.h"
 #include "target/target.h"
 
-extern Target *remote_target_create(const Dialect *dialect);
+extern Target *remote_target_create(const Dialect *dialect, const char *job_key);
 
 /* The table that holds the row, as named in SQL. The target's own must exist. */
 extern char *remote_checkpoint_table(const Target *target);

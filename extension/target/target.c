@@ -24,7 +24,8 @@ target_open(const Job *job)
 {
 	Session *session = session_open(job_text(job, "target"), SESSION_WRITER);
 	const Dialect *dialect = dialect_of(session->kind);
-	Target *target = session->connection ? remote_target_create(dialect) : palloc0(sizeof(Target));
+	Target *target = session->connection ? remote_target_create(dialect, job->checkpoint_key)
+	                                     : palloc0(sizeof(Target));
 
 	if (!session->connection)
 		target->routines = &local_target_routines;
@@ -105,14 +106,26 @@ target_delete_all(Target *target)
 	return target_change(target, statement_make(sql, 0))->affected;
 }
 
+static Statement *
+select_any_row(const Target *target)
+{
+	const Dialect *dialect = target->dialect;
+
+	return statement_make(psprintf("SELECT %s1 FROM %s%s", dialect->select_one,
+	                               target->shape->sql_name, dialect->limit_one),
+	                      0);
+}
+
 bool
 target_is_empty(Target *target)
 {
-	const Dialect *dialect = target->dialect;
-	char *sql = psprintf("SELECT %s1 FROM %s%s", dialect->select_one, target->shape->sql_name,
-	                     dialect->limit_one);
+	return target_fetch(target, select_any_row(target))->nrows == 0;
+}
 
-	return target_fetch(target, statement_make(sql, 0))->nrows == 0;
+bool
+target_starts_empty(Target *target)
+{
+	return target_change(target, select_any_row(target))->nrows == 0;
 }
 
 char *
@@ -160,6 +173,16 @@ refuse(const Write *write, const WriteRefusal *refusal, int64 place)
 	                errhint("%s", refusal->hint)));
 }
 
+/* Whether a count of updated rows is also one of the batch's rows. A trigger could skew it. */
+static bool
+matches_once(const Write *write)
+{
+	for (int i = 0; i < list_length(write->match); i++)
+		if (write->has_nulls[column_index(write->columns, list_nth(write->match, i))])
+			return false;
+	return write->table->is_plain && shape_is_unique(write->table, write->match);
+}
+
 List *
 target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *counts)
 {
@@ -177,10 +200,8 @@ target_run_steps(Target *target, const Write *write, int64 rows, RunCounts *coun
 		counts->updated += step->effect == EFFECT_UPDATES ? affected : 0;
 		counts->deleted += step->effect == EFFECT_DELETES ? affected : 0;
 
-		/* Every row has found its own, so none is left to insert. A trigger could skew the count.
-		 */
-		if (step->effect == EFFECT_UPDATES && affected == rows && write->table->is_plain &&
-		    shape_is_unique(write->table, write->match))
+		/* Every row has found its own, so none is left to insert. */
+		if (step->effect == EFFECT_UPDATES && affected == rows && matches_once(write))
 			break;
 	}
 	return steps;

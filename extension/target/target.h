@@ -46,6 +46,9 @@ extern void target_add_columns(Target *target, const NewTable *added);
 extern int64 target_delete_all(Target *target);
 extern bool target_is_empty(Target *target);
 
+/* The same, from inside the transaction that is to write, which waits for any earlier one. */
+extern bool target_starts_empty(Target *target);
+
 /* What the database calls itself, as in Facts.database. */
 extern char *target_database(Target *target);
 

@@ -164,6 +164,7 @@ retry_rows(Sync *sync, void *argument)
 	Retry *retry = argument;
 	Range range;
 
+	reject_forget_unpassed(sync);
 	retry->key = reject_key(sync, sync->source->columns);
 	retry->sought = create_set(sizeof(RejectId), sizeof(Sought));
 	retry->keys = create_set(sizeof(uint64), sizeof(SeenKey));

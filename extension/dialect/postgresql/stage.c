@@ -17,6 +17,13 @@ confine(const char *sql)
 	return statement_make(psprintf("DO %s", quote_literal_cstr(block)), 0);
 }
 
+static Statement *
+lock(int64 number)
+{
+	return statement_make("SELECT 0 FROM pg_catalog.pg_advisory_xact_lock($1::pg_catalog.int8)", 1,
+	                      psprintf(INT64_FORMAT, number));
+}
+
 static Stage
 copy_straight(const Write *write)
 {
@@ -111,6 +118,7 @@ const StageDialect postgresql_stage_dialect = {
     .most_columns = MaxHeapAttributeNumber - 1,
     .checkpoint_columns = "checkpoint_key text NOT NULL, target_table text NOT NULL, "
                           "generation bigint NOT NULL, watermark text, state text",
+    .lock = lock,
     .confine = confine,
     .stage = stage_batch,
     .has_right = has_right,

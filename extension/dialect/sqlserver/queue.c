@@ -5,19 +5,17 @@
 #include "postgres.h"
 
 #include "dialect/queue.h"
+#include "dialect/sqlserver/sqlserver.h"
 
 /* SQL Server cannot be asked about a transaction, but its lock tells when it has ended. */
 static Statement *
 begin(const Shape *table)
 {
+	char *lock =
+	    sqlserver_lock(psprintf("queue %lld", strtoll(table->id, NULL, 10)), CLAIM_PATIENCE_MS);
+
 	return statement_make(
-	    psprintf("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN TRANSACTION; "
-	             "DECLARE @granted int; "
-	             "EXEC @granted = sp_getapplock @Resource = N'tidemark queue %lld', "
-	             "@LockMode = 'Exclusive', @LockOwner = 'Transaction', @LockTimeout = %d; "
-	             "SELECT @granted",
-	             strtoll(table->id, NULL, 10), CLAIM_PATIENCE_MS),
-	    0);
+	    psprintf("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN TRANSACTION; %s", lock), 0);
 }
 
 /* A grant on one column does not show at the table's level, so this errs on the side of no. */

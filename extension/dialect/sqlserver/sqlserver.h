@@ -33,6 +33,9 @@ extern bool sqlserver_size_type(Column *column, int bytes, int precision, int sc
 extern char *sqlserver_spell(const char *name, bool fold);
 extern char *sqlserver_column_type(const NewTable *table, const Table *types, int index);
 
+/* stage.c: the SQL for StageDialect.lock. A timeout of 0 stands for the session's. */
+extern char *sqlserver_lock(const char *resource, int timeout_ms);
+
 /* value.c */
 extern void sqlserver_pair_columns(Column *from, Column *to, bool same_dialect);
 extern const char *sqlserver_caveat(const Column *from, const Column *to);

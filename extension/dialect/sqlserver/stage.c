@@ -12,6 +12,21 @@ confine(const char *sql)
 	return statement_make("EXEC sp_executesql @p1", 1, psprintf("%s\n", sql));
 }
 
+char *
+sqlserver_lock(const char *resource, int timeout_ms)
+{
+	return psprintf("DECLARE @granted int; "
+	                "EXEC @granted = sp_getapplock @Resource = N'tidemark %s', "
+	                "@LockMode = 'Exclusive', @LockOwner = 'Transaction'%s; SELECT @granted",
+	                resource, timeout_ms > 0 ? psprintf(", @LockTimeout = %d", timeout_ms) : "");
+}
+
+static Statement *
+lock(int64 number)
+{
+	return statement_make(sqlserver_lock(psprintf("target " INT64_FORMAT, number), 0), 0);
+}
+
 static const char *
 staged_type_name(Oid type)
 {
@@ -98,6 +113,7 @@ const StageDialect sqlserver_stage_dialect = {
     .checkpoint_columns = "checkpoint_key nvarchar(320) COLLATE " BINARY_COLLATION " NOT NULL, "
                           "target_table nvarchar(128) NOT NULL, generation bigint NOT NULL, "
                           "watermark nvarchar(100) NULL, state nvarchar(max) NULL",
+    .lock = lock,
     .confine = confine,
     .stage = stage_batch,
     .add_field = sqlserver_add_field,

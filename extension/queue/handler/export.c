@@ -174,8 +174,7 @@ export_step(Lane *lane)
 	           "  file = $2, tried_at = coalesce(tried_at, clock_timestamp()) "
 	           "WHERE id = ANY ($1::bigint[])",
 	           2, ids_text(items), path);
-	ForceSyncCommit();
-	xact_commit();
+	xact_commit_to_disk();
 	publish(path, items);
 	board_return(lane->board, lane->hand, (Tally){.done = items.count}, (Ids){0});
 }

@@ -8,22 +8,41 @@
 
 #include "base/arguments.h"
 #include "catalog/catalog.h"
-#include "catalog/checkpoint_row.h"
 #include "catalog/job.h"
 #include "source/stamp.h"
+#include "sync/checkpoint.h"
 #include "text/array.h"
 
 PG_FUNCTION_INFO_V1(tidemark_set_checkpoint);
 PG_FUNCTION_INFO_V1(tidemark_reset_checkpoint);
 
-/* Locks the checkpoint, and returns its row with nothing in it but a note of the edit. */
+static void
+warn_of_several_targets(const char *key)
+{
+	Table *several =
+	    catalog_query("SELECT FROM tidemark.sync_job WHERE coalesce(checkpoint_key, name) = $1 "
+	                  "HAVING count(DISTINCT (target, target_table)) > 1 AND "
+	                  "  bool_or(target IS NOT NULL AND checkpoint_in = 'target')",
+	                  1, key);
+
+	if (several->nrows > 0)
+		ereport(
+		    WARNING,
+		    (errmsg("this change of checkpoint \"%s\" reaches only the first of its jobs to run",
+		            key),
+		     errdetail("They have different targets, and a remote one holds its own copy."),
+		     errhint("Give each job a checkpoint_key of its own.")));
+}
+
+/* Locks the checkpoint, and returns its row as the edit leaves it, but for the position. */
 static CheckpointRow
-begin_edit(const char *key, int *jobs)
+begin_edit(const char *key, bool resets, int *jobs)
 {
 	Table *named = catalog_query("SELECT owner::oid FROM tidemark.sync_job "
 	                             "WHERE coalesce(checkpoint_key, name) = $1",
 	                             1, key);
 	CheckpointRow row = checkpoint_row_fetch(key);
+	CheckpointRow edited;
 
 	*jobs = named->nrows;
 	if (named->nrows > 0)
@@ -38,20 +57,21 @@ begin_edit(const char *key, int *jobs)
 		                errmsg("permission denied for checkpoint \"%s\"", key),
 		                errhint("Only members of its job's owner may change it.")));
 	checkpoint_lock_for_edit(key);
+	warn_of_several_targets(key);
 
 	/* The edit's own mark lets a remote target tell whether it has taken it in. */
-	return (CheckpointRow){
-	    .key = key,
-	    .owner = row.owner,
-	    .generation = checkpoint_row_fetch(key).generation,
-	    .state = psprintf("{\"edit\": \"%d/" INT64_FORMAT "\"}", MyProcPid, GetCurrentTimestamp())};
+	edited =
+	    checkpoint_edit(checkpoint_row_fetch(key),
+	                    psprintf("%d/" INT64_FORMAT, MyProcPid, GetCurrentTimestamp()), resets);
+	edited.owner = row.owner;
+	return edited;
 }
 
 Datum
 tidemark_set_checkpoint(PG_FUNCTION_ARGS)
 {
 	int jobs;
-	CheckpointRow row = begin_edit(required_text(fcinfo, 0, "checkpoint_key"), &jobs);
+	CheckpointRow row = begin_edit(required_text(fcinfo, 0, "checkpoint_key"), false, &jobs);
 
 	row.watermark = required_text(fcinfo, 1, "watermark");
 	stamp_validate(row.watermark, "watermark");
@@ -66,7 +86,7 @@ Datum
 tidemark_reset_checkpoint(PG_FUNCTION_ARGS)
 {
 	int jobs;
-	CheckpointRow row = begin_edit(required_text(fcinfo, 0, "checkpoint_key"), &jobs);
+	CheckpointRow row = begin_edit(required_text(fcinfo, 0, "checkpoint_key"), true, &jobs);
 
 	if (jobs > 1 && !optional_flag(fcinfo, 1))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
