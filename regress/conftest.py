@@ -184,7 +184,12 @@ def pytest_runtest_call(item):
 
 
 def faults_during(item):
-    faults = [line for each in Cluster.existing for line in each.new_crashes()]
+    faults = []
+    for each in Cluster.existing:
+        crashes = each.new_crashes()
+        if crashes and each.running:
+            each.wait_until_ready()  # or the tests that share it would all fail
+        faults += crashes
     if item.get_closest_marker("crashes"):
         faults = []
     if "installation" in item.funcargs:

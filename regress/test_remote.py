@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from support import wait_until
-from support.ends import KINDS, REMOTE_KINDS, open_end
+from support.ends import KINDS, open_end
 from support.remote import (add_orders, change, counts, create_copy, create_job,
                             fail_next_local_commit, ids, through_proxy, upto)
 

@@ -11,7 +11,8 @@ from support.remote import (add_orders, change, create_copy, create_job, fail_ne
 
 
 @pytest.mark.parametrize("keyed", [True, False])
-def test_full_append_is_not_repeated_if_its_last_commit_gets_no_answer(db, other_cluster, proxy, keyed):
+def test_full_append_is_not_repeated_if_its_last_commit_gets_no_answer(db, other_cluster, proxy,
+                                                                       keyed):
     target, link = through_proxy(db, other_cluster, proxy)
     add_orders(db, 1, 3)
     if not keyed:
@@ -176,7 +177,7 @@ def test_append_tells_two_sources_rows_apart_by_the_targets_key(db, pg_target):
 
 @pytest.mark.parametrize("mode, place", [("append", "target"), ("append", "local"),
                                          ("history", "local"), ("replace", "target")])
-def test_repair_after_a_crash_between_the_commits_doubles_no_row(db, pg_source, target, mode, place):
+def test_repair_after_a_crash_between_the_commits_doubles_none(db, pg_source, target, mode, place):
     add_orders(pg_source, 1, 40)
     pg_source.sql("ANALYZE orders")
     create_job(db, source="source", mode=mode, checkpoint_in=place, batch_size=7, parallelism=3,

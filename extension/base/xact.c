@@ -101,16 +101,19 @@ start_worker_transaction(void)
 	XactIsoLevel = XACT_READ_COMMITTED;
 }
 
+/* SPI keeps an error in the current memory context, so that must outlive the transaction. */
 static void
-next_transaction(bool commit)
+next_transaction(bool commit, MemoryContext lasting)
 {
 	between_transactions = true;
 	if (frame->mode == XACT_PROCEDURE)
 	{
+		MemoryContextSwitchTo(lasting);
 		if (commit)
 			SPI_commit();
 		else
 			SPI_rollback();
+		MemoryContextSwitchTo(CurTransactionContext);
 		XactIsoLevel = XACT_READ_COMMITTED;
 	}
 	else
@@ -151,7 +154,7 @@ xact_enter(XactMode mode)
 	between_transactions = false;
 
 	if (mode == XACT_PROCEDURE && IsolationUsesXactSnapshot())
-		next_transaction(true);
+		next_transaction(true, context);
 	else
 		open_settings();
 	open_subtransaction();
@@ -219,7 +222,7 @@ xact_commit(void)
 
 	release_subtransaction();
 	if (frame->mode != XACT_CALLER)
-		next_transaction(true);
+		next_transaction(true, context);
 	open_subtransaction();
 	MemoryContextSwitchTo(context);
 }
@@ -238,7 +241,7 @@ xact_rollback(void)
 
 	undo_subtransactions();
 	if (frame->mode != XACT_CALLER)
-		next_transaction(false);
+		next_transaction(false, context);
 	open_subtransaction();
 	MemoryContextSwitchTo(context);
 }

@@ -133,10 +133,10 @@ class Cluster:
                 as_server(self.installation.bindir / "postgres", "-D", self.data),
                 env={**clean_environment(), **(environment or {})}, cwd=self.folder,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)).result()
-        self._wait_until_ready()
+        self.wait_until_ready()
         return self
 
-    def _wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> None:
         def ready() -> bool:
             if not self.running:
                 raise RuntimeError(f"the server stopped:\n{self.log()[-3000:]}")
@@ -167,7 +167,7 @@ class Cluster:
         offset = self.log_size()
         os.kill(victim, signal.SIGKILL)
         wait_until(lambda: "reinitializing" in self.log(offset), "the server to notice the crash")
-        self._wait_until_ready()
+        self.wait_until_ready()
         self.new_crashes()
 
     def remove(self) -> None:
