@@ -92,11 +92,11 @@ def test_drivers_are_linked_into_the_connector_and_not_the_server(installation):
 
 
 @pytest.mark.time_limit(600)
-def test_debian_package_names_its_dependencies_and_works(installation, tmp_path):
+def test_debian_package_names_its_dependencies_and_works(checkout, tmp_path):
     """A package can depend only on a packaged PostgreSQL, whichever one the other tests use."""
     with Installation.temporary(tidemark=False, config=packaged_pg_config()) as bare:
-        apart = [] if bare.config == installation.config else [f"BUILD={tmp_path / 'build'}"]
-        make("deb", f"OUT={tmp_path}", f"PG_CONFIG={bare.config}", *apart)
+        output_of("git", "clone", "--quiet", checkout.as_uri(), tmp_path / "clone")
+        make("deb", f"OUT={tmp_path}", f"PG_CONFIG={bare.config}", folder=tmp_path / "clone")
         (package,) = tmp_path.glob(f"postgresql-{bare.major}-tidemark_{VERSION}-1_*.deb")
         depends = output_of("dpkg-deb", "--field", package, "Depends")
         for needed in (f"postgresql-{bare.major},", "libpq5", "libsybdb5", "libcurl"):
