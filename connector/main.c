@@ -174,8 +174,7 @@ farewell(bool busy)
 		driver->farewell(busy);
 }
 
-/* PostgreSQL 15 leaves its files, its client's socket and the postmaster's pipe open across exec.
- */
+/* PostgreSQL 15 leaves its files, its client's socket and the postmaster's pipe open on exec. */
 static void
 close_inherited_files(void)
 {

@@ -193,14 +193,7 @@ http_probe(const char *connection)
 	}
 	PG_FINALLY();
 	{
-		http_close(client);
+		link_close(client->link);
 	}
 	PG_END_TRY();
-}
-
-void
-http_close(HttpClient *client)
-{
-	if (client)
-		link_close(client->link);
 }

@@ -2,7 +2,7 @@
  * JSON posts to an HTTP connection, through the connector.
  *
  * One client is one connector process, which serves any number of requests and keeps the link open
- * between them. Like a session, it lasts until it is closed or session_close_all runs.
+ * between them. It lasts until session_close_all runs.
  */
 #ifndef TIDEMARK_HTTP_H
 #define TIDEMARK_HTTP_H
@@ -26,13 +26,10 @@ extern HttpClient *http_open(const char *name);
 /*
  * Posts json, which is in the database's encoding, with the connection's own headers and the given
  * ones (C strings, "Name: value"). A timeout of 0 means tidemark.io_timeout. Neither an HTTP error
- * nor the lack of an answer is raised. A cancel is, and then the client can only be closed.
+ * nor the lack of an answer is raised. A cancel is, and then the client is of no more use.
  */
 extern HttpReply http_post(HttpClient *client, const char *json, const List *headers,
                            int timeout_ms);
-
-/* Never raises. Takes NULL too. */
-extern void http_close(HttpClient *client);
 
 /* Connects, with TLS if the address asks for it, and posts nothing. Raises if it cannot. */
 extern void http_probe(const char *connection);
