@@ -254,3 +254,12 @@ def test_secrets_are_in_no_error_history_cron_entry_alert_or_process_list(cron_c
     seen += [db.rows("SELECT srvoptions FROM pg_foreign_server"), db.notices, cron_cluster.log(),
              wait_until(lambda: cron_cluster.admin.rows("TABLE cron.job"))]
     assert [each for each in seen if "marker" in str(each)] == []
+
+
+def test_call_by_another_role_in_a_loop_that_cannot_commit_gives_the_plain_error(db):
+    local_job(job_owner(db))
+    db.error("""
+        DO $$ DECLARE job text; id bigint; v int; s text; n bigint; w text;
+        BEGIN FOR job IN UPDATE tidemark.sync_job SET retries = 1 RETURNING name LOOP
+            CALL tidemark.run(job, false, id, v, s, n, n, n, n, n, w);
+        END LOOP; END $$""", match="not read-only")

@@ -3,6 +3,7 @@
 import pytest
 
 from support import wait_until
+from support.ends import KINDS, open_end
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int DEFAULT 0, at {} DEFAULT {})"
 QUERY = dict(source_query="SELECT * FROM (TABLE t) t WHERE at > :watermark ORDER BY at DESC",
@@ -464,3 +465,33 @@ def test_a_watermark_that_falls_is_reported_and_followed(db, source):
     assert job.run() == [1, 2, 3, 9]
     assert "fell from 9 to 3" in job.last["warnings"][0]
     assert (job.run(), job.last["warnings"]) == ([1, 2, 3, 9], [])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_row_with_no_watermark_does_not_overwrite_a_stamped_one_with_its_key(request, db, kind):
+    target = open_end(request, kind, "target")
+    target.sql(f"CREATE TABLE copy (id int PRIMARY KEY, note {target.text}, at {target.stamp})")
+    db.sql("""CREATE TABLE log (n serial PRIMARY KEY, id int, note text, at timestamp);
+              INSERT INTO log (id, note, at)
+              VALUES (1, 'old', NULL), (1, 'new', '2026-01-01'), (2, 'old', NULL)""")
+    db.create_job("job", source_table="log", target=target.link_name, target_table="copy",
+                  watermark="at")
+    db.run("job")
+    db.sql("INSERT INTO log (id, note) VALUES (2, 'new')")
+    db.run("job")
+    assert target.column("SELECT note FROM copy") == ["new", "new"]
+
+
+def test_future_row_still_wins_its_key_after_a_failed_run(db):
+    db.sql("""CREATE TABLE log (n serial PRIMARY KEY, id int, note text, at timestamp NOT NULL);
+              CREATE TABLE copy (id int PRIMARY KEY, note text, at timestamp);
+              INSERT INTO log (id, note, at)
+              VALUES (1, 'a', '2026-01-01'), (1, 'top', '2099-01-01')""")
+    db.create_job("job", source_table="log", target_table="copy", watermark="at")
+    db.run("job")
+    db.sql("INSERT INTO log (id, note, at) VALUES (1, 'b', '2026-01-02');"
+           "ALTER TABLE copy ADD CONSTRAINT hiccup CHECK (note <> 'top') NOT VALID")
+    db.run_error("job", "hiccup")
+    db.sql("ALTER TABLE copy DROP CONSTRAINT hiccup")
+    db.run("job")
+    assert db.column("SELECT note FROM copy") == ["top"]

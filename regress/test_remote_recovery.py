@@ -165,14 +165,19 @@ def test_local_checkpoint_waits_for_a_commit_that_is_still_in_flight(db, make_cl
 
 
 def test_append_tells_two_sources_rows_apart_by_the_targets_key(db, pg_target):
-    pg_target.sql("CREATE TABLE copy (shop text, id int, PRIMARY KEY (shop, id))")
+    pg_target.sql("CREATE TABLE copy (shop text, id int, PRIMARY KEY (shop, id), "
+                  "CONSTRAINT closed CHECK ((shop, id) <> ('west', 2)))")
     for shop in ("east", "west"):
         db.sql(f"CREATE TABLE {shop} (id int PRIMARY KEY, shop text DEFAULT '{shop}');"
                f"INSERT INTO {shop} VALUES (1), (2)")
         db.create_job(shop, source_table=shop, target="target", target_table="copy",
-                      watermark="id", mode="append", checkpoint_in="local")
+                      watermark="id", mode="append", checkpoint_in="local", on_bad_row="reject")
         db.run(shop)
-    assert ids(pg_target) == [1, 1, 2, 2]
+    pg_target.sql("ALTER TABLE copy DROP CONSTRAINT closed")
+    db.call("retry_rejects", "west")
+    db.error("SELECT tidemark.verify('west', true)", match='job "east" also loads')
+    assert pg_target.column("SELECT shop || id FROM copy ORDER BY 1") == [
+        "east1", "east2", "west1", "west2"]
 
 
 @pytest.mark.parametrize("mode, place", [("append", "target"), ("append", "local"),
@@ -192,3 +197,42 @@ def test_repair_after_a_crash_between_the_commits_doubles_none(db, pg_source, ta
         db.run("job")
         assert ids(target) == upto(last)
         add_orders(pg_source, last + 1, last + 20)
+
+
+def test_retry_that_skips_its_full_load_does_not_repeat_before_sql(db):
+    add_orders(db, 1, 4)
+    db.sql("""
+        CREATE TABLE copy (id int PRIMARY KEY, amount int, at timestamp);
+        CREATE SEQUENCE tries;
+        -- Stands for a source that gains a row between the attempts.
+        CREATE VIEW live AS SELECT * FROM orders WHERE id < 4 OR (SELECT is_called FROM tries)""")
+    create_job(db, target=None, source_table="live", watermark=None, mode="upsert", retries=1,
+               on_delete="delete", before_sql="DELETE FROM copy", after_sql="""DO $$BEGIN
+                   IF nextval('tries') = 1 THEN RAISE deadlock_detected; END IF; END$$""")
+    assert db.run("job")["status"] == "succeeded"
+    assert ids(db) == upto(4)
+
+
+def test_table_renamed_back_gets_no_row_twice_if_the_first_run_fails(db, pg_target):
+    add_orders(db, 1, 2)
+    create_job(db)
+    db.run("job")
+    pg_target.sql("ALTER TABLE copy RENAME TO other")
+    change(db, target_table="other")
+    add_orders(db, 3, 4)
+    db.run("job")
+    pg_target.sql("ALTER TABLE other RENAME TO copy")
+    change(db, target_table="copy", max_rows=1)
+    db.run_error("job", "max_rows")
+    db.run("job", force=True)
+    assert ids(pg_target) == upto(4)
+
+
+def test_min_rows_guards_a_replace_after_a_failed_after_sql(db):
+    add_orders(db, 1, 3)
+    create_job(db, target=None, watermark=None, mode="replace", min_rows=1, after_sql="SELECT 1/0")
+    db.run_error("job", "division")
+    change(db, after_sql=None)
+    db.sql("DELETE FROM orders")
+    db.run_error("job", "min_rows")
+    assert ids(db) == upto(3)

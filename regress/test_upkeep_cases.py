@@ -417,3 +417,25 @@ def test_history_must_load_the_tie_breakers_that_order_its_versions(db):
     db.sql("UPDATE tidemark.sync_job SET mappings = NULL")
     db.run("job"), db.run("job")
     assert db.column("SELECT v FROM copy ORDER BY valid_from") == [10, 20]
+
+
+def test_append_repair_of_a_changed_key_column_adds_no_second_row(db):
+    db.sql("""CREATE TABLE orders (id int PRIMARY KEY, code text, at date NOT NULL);
+              CREATE TABLE copy (id int, code text PRIMARY KEY, at date);
+              INSERT INTO orders VALUES (1, 'a', '2026-01-01'), (2, 'b', '2026-01-02')""")
+    db.create_job("job", source_table="orders", target_table="copy", watermark="at", mode="append")
+    db.run("job")
+    db.sql("UPDATE copy SET code = 'oops' WHERE id = 1")
+    db.call("verify", "job", True)
+    assert db.rows("SELECT id, code FROM copy ORDER BY 1, 2") == [(1, "a"), (2, "b")]
+
+
+def test_history_adds_no_version_when_rows_with_no_watermark_are_read_again(db):
+    db.sql("""CREATE TABLE log (n serial PRIMARY KEY, id int, note text, at timestamp);
+              INSERT INTO log (id, note) VALUES (1, 'a'), (1, 'b')""")
+    db.create_job("job", source_table="log", target_table="copy", watermark="at", mode="history",
+                  key=["id"])
+    db.run("job")
+    db.sql("INSERT INTO log (id, note) VALUES (2, 'other')")
+    db.run("job")
+    assert db.column("SELECT note FROM copy WHERE id = 1 ORDER BY valid_from") == ["a", "b"]

@@ -8,16 +8,14 @@ reject_row_store(const char *job_name, const RejectRow *row)
 {
 	catalog_query(
 	    "INSERT INTO tidemark.rejected_row AS old (job_name, key_hash, version_hash, keyed_by, key,"
-	    "  payload, error, sqlstate, run_id, checkpoint_key, generation) "
-	    "VALUES ($1, $2::bigint, $3::bigint, $4, $5, $6::jsonb, $7, $8, nullif($9::bigint, 0),"
-	    "  $10, $11::bigint) "
+	    "  payload, error, sqlstate, run_id) "
+	    "VALUES ($1, $2::bigint, $3::bigint, $4, $5, $6::jsonb, $7, $8, nullif($9::bigint, 0)) "
 	    "ON CONFLICT (job_name, key_hash, version_hash) DO UPDATE "
 	    "SET (keyed_by, key, payload, error, sqlstate, run_id, rejected_at) = (excluded.keyed_by,"
 	    "  excluded.key, excluded.payload, excluded.error, excluded.sqlstate,"
 	    "  coalesce(excluded.run_id, old.run_id), excluded.rejected_at)",
-	    11, job_name, int_text(row->id.key), int_text(row->id.version), row->keyed_by, row->key,
-	    row->payload, row->error, unpack_sql_state(row->sqlstate), int_text(row->run_id),
-	    row->checkpoint_key, int_text(row->generation));
+	    9, job_name, int_text(row->id.key), int_text(row->id.version), row->keyed_by, row->key,
+	    row->payload, row->error, unpack_sql_state(row->sqlstate), int_text(row->run_id));
 }
 
 void
@@ -26,14 +24,6 @@ reject_row_delete(const char *job_name, RejectId id)
 	catalog_query("DELETE FROM tidemark.rejected_row "
 	              "WHERE job_name = $1 AND key_hash = $2::bigint AND version_hash = $3::bigint",
 	              3, job_name, int_text(id.key), int_text(id.version));
-}
-
-void
-reject_rows_delete_above(const char *job_name, const char *checkpoint_key, int64 generation)
-{
-	catalog_query("DELETE FROM tidemark.rejected_row "
-	              "WHERE job_name = $1 AND checkpoint_key = $2 AND generation > $3::bigint",
-	              3, job_name, checkpoint_key, int_text(generation));
 }
 
 int64

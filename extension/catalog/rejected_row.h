@@ -19,15 +19,11 @@ typedef struct RejectRow
 	const char *error;
 	int sqlstate;
 	int64 run_id; /* 0 outside a run */
-	const char *checkpoint_key;
-	int64 generation; /* that is to pass the row; 0 outside a run */
 } RejectRow;
 
 /* Replaces a row with the same id. */
 extern void reject_row_store(const char *job_name, const RejectRow *row);
 extern void reject_row_delete(const char *job_name, RejectId id);
-extern void reject_rows_delete_above(const char *job_name, const char *checkpoint_key,
-                                     int64 generation);
 extern int64 reject_rows_count(const char *job_name);
 
 enum

@@ -21,7 +21,8 @@ not_older(const Dialect *dialect, const Write *write)
 	{
 		const Column *column = list_nth(write->position, i);
 
-		condition = psprintf("(%1$s IS NULL OR %2$s > %1$s OR (%2$s = %1$s AND %3$s))",
+		condition = psprintf("((%1$s IS NULL AND %2$s IS NOT NULL) OR %2$s > %1$s OR "
+		                     "((%2$s = %1$s OR (%1$s IS NULL AND %2$s IS NULL)) AND %3$s))",
 		                     dialect_operand(dialect, "t", column),
 		                     write_operand(dialect, write, column), condition);
 	}
@@ -32,7 +33,7 @@ static WriteStep *
 update(const Dialect *dialect, const Write *write, WriteEffect effect, const char *assignments,
        const char *condition)
 {
-	if (write->began && write->may_be_older)
+	if (write->may_be_older)
 		condition = psprintf("(%s) AND %s", condition, not_older(dialect, write));
 	return write_step(effect, dialect->write->update(write, assignments, condition));
 }

@@ -29,7 +29,7 @@ typedef struct Write
 	const Column *ended;  /* NULL in a row that is current */
 	int64 now;            /* the value for both, in ticks */
 	const List *position; /* columns whose change alone makes no new version */
-	bool may_be_older;    /* by them, than the version that is current */
+	bool may_be_older;    /* by them, than the row that it matches */
 } Write;
 
 typedef enum WriteEffect

@@ -174,9 +174,9 @@ await_or_cancel(void *argument)
 	const char *job_name = ((const Run *) argument)->job->name;
 	MemoryContext context = CurrentMemoryContext;
 
+	xact_commit();
 	PG_TRY();
 	{
-		xact_commit();
 		(void) await(run_id, job_name, true);
 	}
 	PG_CATCH();

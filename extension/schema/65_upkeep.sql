@@ -12,8 +12,6 @@ CREATE TABLE tidemark.rejected_row (
     keyed_by text NOT NULL,
     key_hash bigint NOT NULL,
     version_hash bigint NOT NULL,
-    checkpoint_key text NOT NULL,
-    generation bigint NOT NULL,
     PRIMARY KEY (job_name, key_hash, version_hash)
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.rejected_row', '');
@@ -25,8 +23,6 @@ COMMENT ON COLUMN tidemark.rejected_row.run_id IS 'The run that last rejected it
 COMMENT ON COLUMN tidemark.rejected_row.keyed_by IS 'Internal: the columns behind key_hash';
 COMMENT ON COLUMN tidemark.rejected_row.key_hash IS 'Internal: finds the row in the source again';
 COMMENT ON COLUMN tidemark.rejected_row.version_hash IS 'Internal: tells an append''s versions of one row apart';
-COMMENT ON COLUMN tidemark.rejected_row.checkpoint_key IS 'Internal: the checkpoint that passed the row';
-COMMENT ON COLUMN tidemark.rejected_row.generation IS 'Internal: the generation in which it did so; 0 outside a run';
 
 GRANT SELECT, DELETE ON tidemark.rejected_row TO PUBLIC;
 ALTER TABLE tidemark.rejected_row ENABLE ROW LEVEL SECURITY;

@@ -34,9 +34,26 @@ match_columns(const Applier *applier)
 
 	if (applier->rows_are_new)
 		return NIL;
+	if (plan->appends && applier->mends)
+		return plan->position;
 	if (plan->appends)
-		return applier->pass->may_repeat || applier->sync->target_may_lead ? plan->position : NIL;
+		return applier->pass->may_repeat || applier->sync->target_may_lead ? plan->repeat_key : NIL;
 	return plan->key;
+}
+
+/* An append that cannot find a row in the target would load it once more in retry_rejects. */
+Applier
+apply_begin(Sync *sync, const Pass *pass)
+{
+	Applier applier = {.sync = sync, .pass = pass};
+
+	if (sync->plan->appends && !sync->plan->position)
+	{
+		RejectKey key = reject_key(sync, sync->source->columns);
+
+		applier.rejected = reject_recorded(sync, &key);
+	}
+	return applier;
 }
 
 BatchLimit
@@ -92,6 +109,21 @@ begin_write(const Applier *applier, const List *columns, const Batch *batch)
 	               .position = plan->position};
 }
 
+/*
+ * Rows with no watermark are read again alone, and must not replace a stamped row with their key.
+ * In a view or a query the key is likely unique, and then the row has rather lost its stamp.
+ */
+static void
+keep_stamped_rows(const Applier *applier, Write *write)
+{
+	const Source *source = applier->sync->source;
+	Column *watermark = plan_destination(applier->sync->plan, source, source->watermark);
+
+	write->may_be_older = applier->pass->kind == PASS_UNSTAMPED && source->shape->is_table &&
+	                      watermark && !watermark->restamped;
+	write->position = list_make1(watermark);
+}
+
 static void
 write_rows(void *argument)
 {
@@ -111,6 +143,8 @@ write_rows(void *argument)
 	                                                  : WRITE_UPSERT;
 	write.may_match_twice = write.method == WRITE_UPSERT && !plan->key_is_unique;
 	write.may_be_older = write.may_match_twice && !applier->mends;
+	if (write.may_be_older && !plan->began)
+		keep_stamped_rows(applier, &write);
 	target->routines->write(target, &write, batch, &attempt->counts);
 }
 
@@ -234,6 +268,7 @@ apply_batch(Applier *applier, Batch *batch)
 	Sync *sync = applier->sync;
 	const SyncPlan *plan = sync->plan;
 	int64 rejected = sync->run->counts.rejected;
+	bool forgot = applier->rejected && reject_forget(sync, applier->rejected, batch);
 	List *rounds = plan->began && plan->position && !plan->key_is_unique
 	                   ? split_into_rounds(sync, batch)
 	                   : list_make1(batch);
@@ -248,8 +283,8 @@ apply_batch(Applier *applier, Batch *batch)
 	applier->written_bytes += batch->bytes;
 	sync->run->counts.read += batch->count;
 
-	/* A remote checkpoint must not pass a row whose record could still be lost here. */
-	if (sync->run->counts.rejected > rejected && sync->target->session->connection &&
+	/* A remote checkpoint must not pass a row while a change to its record could be lost here. */
+	if ((forgot || sync->run->counts.rejected > rejected) && sync->target->session->connection &&
 	    xact_mode() != XACT_CALLER)
 		xact_commit_to_disk();
 }

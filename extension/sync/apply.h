@@ -2,6 +2,8 @@
 #ifndef TIDEMARK_APPLY_H
 #define TIDEMARK_APPLY_H
 
+#include "utils/hsearch.h"
+
 #include "source/reader.h"
 #include "sync/pass.h"
 
@@ -12,9 +14,12 @@ typedef struct Applier
 	const Reader *reader;
 	bool rows_are_new; /* the pass found the target empty, and no row has shown otherwise */
 	bool mends;        /* each row is the one that the target should have, whatever it has now */
+	HTAB *rejected;    /* earlier rejects, whose records go when their rows are read */
 	int64 written;
 	int64 written_bytes;
 } Applier;
+
+extern Applier apply_begin(Sync *sync, const Pass *pass);
 
 /* How large the next batch may be. */
 extern BatchLimit apply_limit(const Applier *applier);

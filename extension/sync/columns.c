@@ -86,7 +86,7 @@ add_columns(Sync *sync)
 	sync->plan = plan_make(sync->job, sync->source, sync->target);
 
 	/* A table that is in use must not stay locked while the source is surveyed. */
-	if (sync->checkpoint->has_rows)
+	if (sync->checkpoint->has_rows && !checkpoint_is_edited(sync->checkpoint))
 		sync_commit(sync);
 }
 

@@ -67,11 +67,42 @@ sync_inspect(Sync *sync)
 	columns_inspect(sync);
 }
 
-void
-sync_create_target(Sync *sync)
+/*
+ * The target may hold any row that the source has, after set_checkpoint, which alone starts a
+ * checkpoint with no bound, or if the checkpoint has only now moved to the target. So this comes
+ * before upper_bound_query, which would hide some, and before any commit, which would forget it.
+ */
+static void
+allow_for_held_rows(Sync *sync)
 {
-	target_create(sync->target, sync->plan->new_table);
-	make_plan(sync);
+	Progress *progress = &sync->checkpoint->progress;
+	bool was_set = sync->checkpoint->started && !progress->bound.known;
+
+	if (sync->source->watermark &&
+	    (was_set || (sync->target_may_lead && sync->target->checkpoint_key)))
+	{
+		Range range = {ROWS_STAMPED, .through = {source_clock(sync->source), AFTER_GROUP}};
+
+		progress->overlap = mark_max(progress->overlap, source_highest(sync->source, &range).mark);
+	}
+}
+
+void
+sync_prepare(Sync *sync)
+{
+	ListCell *cell;
+
+	foreach (cell, sync->findings)
+		run_warn(sync->run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
+	if (sync->plan->new_table)
+	{
+		target_create(sync->target, sync->plan->new_table);
+		make_plan(sync);
+	}
+	allow_for_held_rows(sync);
+	columns_follow(sync);
+	fit_record(sync);
+	mirror_announce(sync);
 }
 
 char *

@@ -29,7 +29,8 @@ typedef struct Sync
  */
 extern void sync_inspect(Sync *sync);
 
-extern void sync_create_target(Sync *sync);
+/* Then, for a run: reports the findings, and makes the target and the checkpoint ready for rows. */
+extern void sync_prepare(Sync *sync);
 
 /* Commits what has been written together with the checkpoint as it now stands. */
 extern void sync_commit(Sync *sync);

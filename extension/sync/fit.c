@@ -229,6 +229,21 @@ typed_position(const Sync *sync, const char *watermark, List *ties, const char *
 	return position;
 }
 
+/* Rows with no watermark are read again, unless the target has them and could not tell. */
+static void
+take_up_position(Sync *sync)
+{
+	Checkpoint *checkpoint = sync->checkpoint;
+
+	checkpoint->start = typed_position(sync, checkpoint->row.watermark,
+	                                   checkpoint->row.tie_breakers, "the checkpoint's watermark");
+	checkpoint->started = true;
+	checkpoint->has_rows =
+	    checkpoint->target.columns && sync->target->shape && !target_is_empty(sync->target);
+	if (!checkpoint->has_rows || !sync->policy.settled_only)
+		checkpoint->unstamped = (Watch){0};
+}
+
 void
 fit_check(Sync *sync)
 {
@@ -248,12 +263,7 @@ fit_check(Sync *sync)
 	if (!checkpoint->started && checkpoint->source.database && misfit(&checkpoint->source, &now))
 		checkpoint_clear(checkpoint);
 	if (was_set)
-	{
-		checkpoint->start =
-		    typed_position(sync, checkpoint->row.watermark, checkpoint->row.tie_breakers,
-		                   "the checkpoint's watermark");
-		checkpoint->started = true;
-	}
+		take_up_position(sync);
 	else if (!checkpoint->started)
 		checkpoint->start =
 		    typed_position(sync, job_text(sync->job, "initial_watermark"),

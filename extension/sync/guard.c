@@ -2,6 +2,17 @@
 
 #include "sync/guard.h"
 
+/* Whether this run goes on from where one that was cut short had got to. */
+static bool
+resumes(const Sync *sync)
+{
+	const Checkpoint *checkpoint = sync->checkpoint;
+
+	return checkpoint->unfinished &&
+	       (sync->source->watermark || checkpoint->load_after || checkpoint->nload_ranges > 0 ||
+	        checkpoint->loaded_by == sync->run->began);
+}
+
 static int64
 count_new_rows(Sync *sync, const List *passes)
 {
@@ -27,7 +38,7 @@ guard_size(Sync *sync, const List *passes)
 	int64 most = job_int(sync->job, "max_rows", -1);
 
 	/* What is left of a run that was cut short may be small. */
-	int64 least = sync->checkpoint->unfinished ? 0 : job_int(sync->job, "min_rows", 0);
+	int64 least = resumes(sync) ? 0 : job_int(sync->job, "min_rows", 0);
 	int64 rows;
 
 	if (first && first->kind <= PASS_BY_KEY && sync->source->shape->rows > 0)
@@ -73,10 +84,8 @@ void
 guard_before_rows(Sync *sync)
 {
 	Checkpoint *checkpoint = sync->checkpoint;
-	bool starts_afresh = !sync->had_rows && !sync->source->watermark && !checkpoint->load_after &&
-	                     checkpoint->nload_ranges == 0;
 
-	if (!checkpoint->unfinished || starts_afresh)
+	if (!sync->had_rows && !resumes(sync))
 		run_hook(sync, "before_sql");
 	checkpoint->unfinished = checkpoint->has_rows = sync->had_rows = true;
 	if (sync->source->facts.counter != 0)

@@ -5,11 +5,7 @@
 
 #include "base/xact.h"
 #include "sync/apply.h"
-#include "sync/columns.h"
-#include "sync/fit.h"
 #include "sync/guard.h"
-#include "sync/mirror.h"
-#include "sync/reject.h"
 #include "sync/streams.h"
 #include "sync/survey.h"
 #include "sync/sync.h"
@@ -35,7 +31,7 @@ static void
 load(Sync *sync, Pass *pass)
 {
 	Streams *streams = streams_open(sync, pass);
-	Applier applier = {.sync = sync, .pass = pass};
+	Applier applier = apply_begin(sync, pass);
 	MemoryContext memory =
 	    AllocSetContextCreate(CurrentMemoryContext, "tidemark batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(memory);
@@ -71,15 +67,7 @@ sync_execute(Run *run)
 	List *passes;
 
 	sync_inspect(&sync);
-	foreach (cell, sync.findings)
-		run_warn(run, ((Finding *) lfirst(cell))->message, ((Finding *) lfirst(cell))->hint);
-	reject_forget_unpassed(&sync);
-	if (sync.plan->new_table)
-		sync_create_target(&sync);
-	columns_follow(&sync);
-	fit_record(&sync);
-	mirror_announce(&sync);
-
+	sync_prepare(&sync);
 	passes = survey_passes(&sync);
 	guard_size(&sync, passes);
 	if (passes)

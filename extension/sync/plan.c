@@ -305,9 +305,10 @@ find_held_position(Planner *planner)
 		plan->position = NIL;
 
 	/* Rows from another source may have the same positions, and differ only by the target's key. */
-	for (int i = 0; plan->appends && plan->position && i < list_length(plan->key); i++)
+	plan->repeat_key = list_copy(plan->position);
+	for (int i = 0; plan->position && i < list_length(plan->key); i++)
 		if (!((Column *) list_nth(plan->key, i))->restamped)
-			plan->position = list_append_unique_ptr(plan->position, list_nth(plan->key, i));
+			plan->repeat_key = list_append_unique_ptr(plan->repeat_key, list_nth(plan->key, i));
 }
 
 static NewTable *

@@ -14,6 +14,7 @@ typedef struct SyncPlan
 	List *writes;        /* target columns, one for each of the source's columns */
 	List *key;           /* of the target */
 	List *position;      /* the target columns that hold a row's position exactly, or NIL */
+	List *repeat_key;    /* those and the key: by these an append knows a row that it has loaded */
 	List *identity;      /* source columns by which to name a row in a message */
 	List *left_out;      /* source columns that the target does not have */
 	List *lacking;       /* columns to add to it */

@@ -140,16 +140,46 @@ reject_row(Sync *sync, const char *key, const Field *fields, const ErrorData *er
 	                 .payload = payload(sync->source->columns, fields),
 	                 .error = error->detail ? psprintf("%s: %s", reason, error->detail) : reason,
 	                 .sqlstate = error->sqlerrcode,
-	                 .run_id = run->id,
-	                 .checkpoint_key = sync->job->checkpoint_key,
-	                 .generation = run->id != 0 ? sync->checkpoint->row.generation + 1 : 0});
+	                 .run_id = run->id});
 	run->counts.rejected++;
 }
 
-void
-reject_forget_unpassed(const Sync *sync)
+HTAB *
+reject_recorded(const Sync *sync, const RejectKey *key)
 {
-	if (sync->target->session->connection)
-		reject_rows_delete_above(sync->job->name, sync->job->checkpoint_key,
-		                         sync->checkpoint->row.generation);
+	HASHCTL layout = {
+	    .keysize = sizeof(RejectId), .entrysize = sizeof(RejectId), .hcxt = CurrentMemoryContext};
+	Table *rows = reject_rows_fetch(sync->job->name, key->label, NULL);
+	HTAB *recorded;
+
+	if (rows->nrows == 0)
+		return NULL;
+	recorded = hash_create("tidemark rejects", rows->nrows, &layout,
+	                       HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	for (int i = 0; i < rows->nrows; i++)
+	{
+		RejectId id = {table_int(rows, i, REJECT_KEY), table_int(rows, i, REJECT_VERSION)};
+
+		(void) hash_search(recorded, &id, HASH_ENTER, NULL);
+	}
+	return recorded;
+}
+
+bool
+reject_forget(const Sync *sync, HTAB *recorded, const Batch *batch)
+{
+	RejectKey key = reject_key(sync, sync->source->columns);
+	BatchScan scan = batch_scan(batch);
+	bool forgot = false;
+
+	while (batch_next(&scan))
+	{
+		RejectId id = reject_id(&key, scan.fields);
+
+		if (!hash_search(recorded, &id, HASH_REMOVE, NULL))
+			continue;
+		reject_row_delete(sync->job->name, id);
+		forgot = true;
+	}
+	return forgot;
 }

@@ -2,6 +2,8 @@
 #ifndef TIDEMARK_REJECT_H
 #define TIDEMARK_REJECT_H
 
+#include "utils/hsearch.h"
+
 #include "catalog/rejected_row.h"
 #include "rows/selection.h"
 #include "sync/context.h"
@@ -21,11 +23,11 @@ extern RejectId reject_id(const RejectKey *key, const Field *fields);
 /* Records a row as the source sent it, or raises if the run has rejected too many. */
 extern void reject_row(Sync *sync, const char *key, const Field *fields, const ErrorData *error);
 
-/*
- * A reject is recorded before its batch commits on a remote target. If the batch never did, a run
- * reads the row again, and retry_rejects must not load it too. Call this before either writes.
- */
-extern void reject_forget_unpassed(const Sync *sync);
+/* The set of the job's RejectIds; NULL if it has none. */
+extern HTAB *reject_recorded(const Sync *sync, const RejectKey *key);
+
+/* Deletes the records of the batch's rows, and returns whether there were any. */
+extern bool reject_forget(const Sync *sync, HTAB *recorded, const Batch *batch);
 
 /* The error's message, with the column if it names one. */
 extern char *reject_reason(const ErrorData *error);

@@ -197,23 +197,6 @@ stamped_passes(Sync *sync, Position top, Position first_new)
 	return lappend(passes, pass);
 }
 
-/*
- * The target may hold any row that the source has, after set_checkpoint, which alone starts a
- * checkpoint with no bound, or if the checkpoint has only now moved to the target. So this comes
- * before upper_bound_query, which would hide some.
- */
-static void
-allow_for_held_rows(Sync *sync)
-{
-	Progress *progress = &sync->checkpoint->progress;
-	Range range = {ROWS_STAMPED, .through = {source_clock(sync->source), AFTER_GROUP}};
-
-	if (!(sync->checkpoint->started && !progress->bound.known) &&
-	    !(sync->target_may_lead && sync->target->checkpoint_key))
-		return;
-	progress->overlap = mark_max(progress->overlap, source_highest(sync->source, &range).mark);
-}
-
 static void
 require_fresh_snapshots(const Sync *sync)
 {
@@ -237,7 +220,6 @@ survey_passes(Sync *sync)
 	if (!sync->source->watermark)
 		return full_load(sync);
 	require_fresh_snapshots(sync);
-	allow_for_held_rows(sync);
 	if (!source_fetch_upper(sync->source))
 		return watch_unstamped(sync);
 

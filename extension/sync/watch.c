@@ -85,6 +85,11 @@ compare(Sync *sync, Watch *watch, PassKind kind, Range range, bool regardless)
 		*watch = found;
 		return NULL;
 	}
+
+	/* The pass is still owed if the run fails before it. */
+	if (regardless)
+		*watch =
+		    (Watch){.digest = {watch->digest.count, ~found.digest.hash}, .warned = watch->warned};
 	pass = pass_make(kind, range, NIL);
 	pass->may_repeat = !sync->policy.settled_only;
 	pass->watch = found;
@@ -119,6 +124,8 @@ watch_unstamped(Sync *sync)
 		                  "whenever one of them changes",
 		                  source->shape->label, source->watermark->name),
 		         cure);
+	if (!sync->plan->appends && !sync->plan->key_is_unique)
+		pass->order = source->ties;
 	pass->watch.warned = true;
 	pass->one_commit = sync->policy.settled_only;
 	return list_make1(pass);

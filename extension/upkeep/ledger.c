@@ -95,26 +95,6 @@ choose_columns(Keeper *keeper, int options)
 }
 
 static void
-find_rejected(Keeper *keeper)
-{
-	HASHCTL layout = {
-	    .keysize = sizeof(RejectId), .entrysize = sizeof(RejectId), .hcxt = CurrentMemoryContext};
-	Table *rows;
-
-	keeper->reject_key = reject_key(keeper->sync, keeper->from);
-	rows = reject_rows_fetch(keeper->sync->job->name, keeper->reject_key.label, NULL);
-	if (rows->nrows > 0)
-		keeper->rejected = hash_create("tidemark rejects", rows->nrows, &layout,
-		                               HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	for (int i = 0; i < rows->nrows; i++)
-	{
-		RejectId id = {table_int(rows, i, REJECT_KEY), table_int(rows, i, REJECT_VERSION)};
-
-		(void) hash_search(keeper->rejected, &id, HASH_ENTER, NULL);
-	}
-}
-
-static void
 post(Keeper *keeper, Entry *entry, const Field *fields)
 {
 	StringInfo record = &keeper->record;
@@ -303,7 +283,10 @@ ledger_read(Sync *sync, int options)
 	initStringInfo(&keeper.record);
 	choose_columns(&keeper, options);
 	if (options & SKIP_REJECTED)
-		find_rejected(&keeper);
+	{
+		keeper.reject_key = reject_key(sync, keeper.from);
+		keeper.rejected = reject_recorded(sync, &keeper.reject_key);
+	}
 	read_side(&keeper, read_target(sync, keeper.to), post_target_batch);
 
 	ledger->reader = standing_read(sync, keeper.from, (Range){.kind = ROWS_ALL});

@@ -59,10 +59,14 @@ mending_applier(Sync *sync, const Reader *reader)
 	return (Applier){.sync = sync, .pass = &repeating, .reader = reader, .mends = true};
 }
 
+/* An append's rejected row is not in the target, though another source's may have its position. */
 void
-mend_rows(Sync *sync, const Reader *reader, const Batch *rows)
+mend_rejected_rows(Sync *sync, const Reader *reader, const Batch *rows)
 {
-	write_in_batches(&(Mender){.applier = mending_applier(sync, reader)}, rows);
+	Mender mender = {.applier = mending_applier(sync, reader)};
+
+	mender.applier.mends = !sync->plan->appends;
+	write_in_batches(&mender, rows);
 }
 
 static void
@@ -82,7 +86,7 @@ guard_removal(const Sync *sync, const Comparison *found)
 	    sync->job->name);
 	char *rival;
 
-	if (found->gone->count == 0 || sync->run->force)
+	if (found->gone->count + found->doubled->count == 0 || sync->run->force)
 		return;
 	if ((double) found->gone->count > most * (double) found->target_rows)
 		ereport(ERROR, (errcode(ERRCODE_RAISE_EXCEPTION),
@@ -107,5 +111,5 @@ mend(Sync *sync, const Comparison *found)
 	guard_removal(sync, found);
 	remove_rows(sync, plan->ended ? WRITE_END : WRITE_DELETE, found->match, found->gone);
 	remove_rows(sync, plan->began ? WRITE_END : WRITE_DELETE, found->match, found->doubled);
-	mend_rows(sync, found->reader, found->rows);
+	write_in_batches(&(Mender){.applier = mending_applier(sync, found->reader)}, found->rows);
 }

@@ -6,6 +6,6 @@
 
 /* In a run these commit batch by batch. Outside one they leave the transaction open. */
 extern void mend(Sync *sync, const Comparison *found);
-extern void mend_rows(Sync *sync, const Reader *reader, const Batch *rows);
+extern void mend_rejected_rows(Sync *sync, const Reader *reader, const Batch *rows);
 
 #endif

@@ -23,6 +23,7 @@ typedef struct Sought
 	RejectId id;
 	int64 winner; /* the number of its row among those found, from 1 */
 	bool is_stamped;
+	bool is_left; /* to a run */
 } Sought;
 
 typedef struct SeenKey
@@ -84,18 +85,39 @@ list_sought(Retry *retry, const Job *job)
 	return range;
 }
 
+/* An append would add the row again when a run comes to it. */
+static bool
+awaits_run(const Sync *sync, Standing standing)
+{
+	const Checkpoint *checkpoint = sync->checkpoint;
+
+	if (!sync->plan->appends || !sync->source->watermark)
+		return sync->plan->appends && checkpoint->loading;
+	if (standing == STANDING_UNSTAMPED)
+		return checkpoint->unstamped.digest.count == 0;
+	if (!standing_is_known(sync))
+		return standing != STANDING_UNWANTED;
+
+	/* Rows that are ahead of the clock have been loaded, and a run will look for them. */
+	return standing == STANDING_AHEAD &&
+	       (!sync->plan->position || !checkpoint->progress.overlap.known);
+}
+
 /* Of rows that share a key the last one wins, unless it alone has no watermark. */
 static void
 collect(Retry *retry, const Sync *sync, const BatchScan *scan)
 {
 	RejectId id = reject_id(&retry->key, scan->fields);
 	Sought *sought = hash_search(retry->sought, &id, HASH_FIND, NULL);
-	bool is_stamped = standing_of(sync, scan) != STANDING_UNSTAMPED;
+	Standing standing = standing_of(sync, scan);
+	bool is_stamped = standing != STANDING_UNSTAMPED;
 	SeenKey *key = hash_search(retry->keys, &id.key, HASH_FIND, NULL);
 
 	if (key)
 		key->seen = true;
-	if (!sought || (sought->is_stamped && !is_stamped))
+	if (sought && awaits_run(sync, standing))
+		sought->is_left = true;
+	if (!sought || sought->is_left || (sought->is_stamped && !is_stamped))
 		return;
 	batch_add(retry->found, scan->row, scan->next, scan->fields);
 	sought->winner = retry->found->count;
@@ -151,7 +173,7 @@ forget_settled(Retry *retry, const Sync *sync)
 	{
 		const SeenKey *key = hash_search(retry->keys, &sought->id.key, HASH_FIND, NULL);
 
-		if (sync->plan->appends && sought->winner == 0 && !key->seen)
+		if (sync->plan->appends && sought->winner == 0 && (!key->seen || sought->is_left))
 			continue;
 		reject_row_delete(sync->job->name, sought->id);
 		retry->gone += sought->winner == 0;
@@ -164,7 +186,6 @@ retry_rows(Sync *sync, void *argument)
 	Retry *retry = argument;
 	Range range;
 
-	reject_forget_unpassed(sync);
 	retry->key = reject_key(sync, sync->source->columns);
 	retry->sought = create_set(sizeof(RejectId), sizeof(Sought));
 	retry->keys = create_set(sizeof(uint64), sizeof(SeenKey));
@@ -179,7 +200,7 @@ retry_rows(Sync *sync, void *argument)
 		/* Those that are still bad are recorded afresh, however many they are. */
 		forget_settled(retry, sync);
 		sync->plan->rejects = sync->run->force = true;
-		mend_rows(sync, reader, winners(retry, sync->plan));
+		mend_rejected_rows(sync, reader, winners(retry, sync->plan));
 	}
 	retry->loaded = sync->run->counts.read - sync->run->counts.rejected;
 	retry->remaining = reject_rows_count(sync->job->name);
