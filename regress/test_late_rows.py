@@ -468,18 +468,21 @@ def test_a_watermark_that_falls_is_reported_and_followed(db, source):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_row_with_no_watermark_does_not_overwrite_a_stamped_one_with_its_key(request, db, kind):
-    target = open_end(request, kind, "target")
-    target.sql(f"CREATE TABLE copy (id int PRIMARY KEY, note {target.text}, at {target.stamp})")
-    db.sql("""CREATE TABLE log (n serial PRIMARY KEY, id int, note text, at timestamp);
-              INSERT INTO log (id, note, at)
-              VALUES (1, 'old', NULL), (1, 'new', '2026-01-01'), (2, 'old', NULL)""")
-    db.create_job("job", source_table="log", target=target.link_name, target_table="copy",
-                  watermark="at")
+def test_row_with_no_watermark_wins_its_key_only_if_no_stamped_row_has_it(request, db, kind):
+    source = open_end(request, kind, "source")
+    source.sql(f"""
+        CREATE TABLE log (n int PRIMARY KEY, id int, note {source.text}, at {source.stamp});
+        INSERT INTO log VALUES (1, 1, 'old', NULL), (2, 1, 'new', '2026-01-01'),
+            (3, 2, 'old', NULL), (4, 3, 'old', '2026-01-01'), (5, 4, 'new', NULL),
+            (6, 4, 'filtered', '2026-01-01'), (7, 5, 'new', NULL), (8, 5, 'early', '2020-01-01'),
+            (9, NULL, 'old', NULL), (10, NULL, 'new', '2026-01-01')""")
+    db.create_job("job", source=source.link_name, source_table="log", filter="log.n <> 6",
+                  target_table="copy", key=["id"], watermark="at", initial_watermark="2025-01-01")
     db.run("job")
-    db.sql("INSERT INTO log (id, note) VALUES (2, 'new')")
+    source.sql("INSERT INTO log VALUES (11, 2, 'new', NULL);"
+               "UPDATE log SET note = 'new', at = NULL WHERE id = 3")
     db.run("job")
-    assert target.column("SELECT note FROM copy") == ["new", "new"]
+    assert db.column("SELECT note FROM copy") == ["new"] * 6
 
 
 def test_future_row_still_wins_its_key_after_a_failed_run(db):

@@ -175,7 +175,7 @@ def test_append_tells_two_sources_rows_apart_by_the_targets_key(db, pg_target):
         db.run(shop)
     pg_target.sql("ALTER TABLE copy DROP CONSTRAINT closed")
     db.call("retry_rejects", "west")
-    db.error("SELECT tidemark.verify('west', true)", match='job "east" also loads')
+    db.call("verify", "west", True)
     assert pg_target.column("SELECT shop || id FROM copy ORDER BY 1") == [
         "east1", "east2", "west1", "west2"]
 
@@ -236,3 +236,22 @@ def test_min_rows_guards_a_replace_after_a_failed_after_sql(db):
     db.sql("DELETE FROM orders")
     db.run_error("job", "min_rows")
     assert ids(db) == upto(3)
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"], ids=["no key", "key"])
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_full_append_that_never_committed_doubles_no_retried_row(db, pg_target, key, earlier):
+    pg_target.sql("CREATE TABLE copy (id int CONSTRAINT small CHECK (id <> 3))")
+    db.sql(f"CREATE TABLE orders (id int {key}); INSERT INTO orders SELECT 0 WHERE {earlier} = 1")
+    create_job(db, watermark=None, on_bad_row="reject", batch_size=10)
+    db.run("job")
+    db.sql("TRUNCATE orders; INSERT INTO orders VALUES (1), (2), (3), (4)")
+    generation = pg_target.value("SELECT generation FROM tidemark_checkpoint")
+    pg_target.sql("ALTER TABLE tidemark_checkpoint "
+                  f"ADD CONSTRAINT stuck CHECK (generation <= {generation})")
+    db.run_error("job", "stuck")
+    pg_target.sql("ALTER TABLE copy DROP CONSTRAINT small;"
+                  "ALTER TABLE tidemark_checkpoint DROP CONSTRAINT stuck")
+    db.call("retry_rejects", "job")
+    db.run("job")
+    assert ids(pg_target) == [0] * earlier + upto(4)

@@ -439,3 +439,17 @@ def test_history_adds_no_version_when_rows_with_no_watermark_are_read_again(db):
     db.sql("INSERT INTO log (id, note) VALUES (2, 'other')")
     db.run("job")
     assert db.column("SELECT note FROM copy WHERE id = 1 ORDER BY valid_from") == ["a", "b"]
+
+
+def test_retry_fills_an_appended_row_whose_new_column_was_rejected(db):
+    db.sql("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1), (2), (3)")
+    db.create_job("job", source_table="orders", target_table="copy", watermark="id", mode="append",
+                  on_new_column="add", on_bad_row="reject")
+    db.run("job")
+    db.sql("""ALTER TABLE orders ADD code int; UPDATE orders SET code = id;
+              ALTER TABLE copy ADD code int CONSTRAINT small CHECK (code <> 2)""")
+    db.run("job")
+    assert db.column("SELECT key FROM tidemark.rejected_row") == ["id = 2"]
+    db.sql("ALTER TABLE copy DROP CONSTRAINT small")
+    db.call("retry_rejects", "job")
+    assert db.column("SELECT code FROM copy ORDER BY id") == [1, 2, 3]

@@ -34,6 +34,16 @@ reject_rows_count(const char *job_name)
 	                 0, 0);
 }
 
+bool
+reject_rows_in_doubt(const char *job_name)
+{
+	return catalog_query("SELECT 1 FROM (SELECT status FROM tidemark.sync_run WHERE job_name = $1"
+	                     "  AND status <> 'queued' ORDER BY id DESC LIMIT 1) last "
+	                     "WHERE status <> 'succeeded'",
+	                     1, job_name)
+	           ->nrows > 0;
+}
+
 Table *
 reject_rows_fetch(const char *job_name, const char *keyed_by, const char *column)
 {

@@ -26,6 +26,9 @@ extern void reject_row_store(const char *job_name, const RejectRow *row);
 extern void reject_row_delete(const char *job_name, RejectId id);
 extern int64 reject_rows_count(const char *job_name);
 
+/* Whether the job's last run may have recorded rows of a batch that it never committed. */
+extern bool reject_rows_in_doubt(const char *job_name);
+
 enum
 {
 	REJECT_KEY,

@@ -242,19 +242,52 @@ limit_to_values(Builder *builder)
 }
 
 static void
+apply_filter(Builder *builder)
+{
+	if (!builder->source->filter)
+		return;
+	begin_condition(builder);
+	add(builder, "(");
+	add_span(builder, builder->source->filter->body);
+	add(builder, ")");
+}
+
+static void
+limit_to_unrivalled(Builder *builder)
+{
+	const Source *source = builder->source;
+	const List *key = builder->range->unrivalled;
+	Builder stamped = {source, &(Range){.kind = ROWS_STAMPED}, builder->statement, false};
+
+	begin_condition(builder);
+	add(builder, "NOT EXISTS (SELECT 1 FROM (SELECT %s FROM %s",
+	    dialect_name_list(source->dialect, key), source->shape->sql_name);
+	apply_filter(&stamped);
+	limit_rows(&stamped);
+	add(builder, ") AS tidemark_rival");
+	for (int i = 0; i < list_length(key); i++)
+	{
+		const Column *column = list_nth(key, i);
+		char *rival = dialect_operand(source->dialect, "tidemark_rival", column);
+
+		add(builder, " %s (%s = %s", i > 0 ? "AND" : "WHERE", rival, operand(source, column));
+		if (column->nullable)
+			add(builder, " OR (%s IS NULL AND %s IS NULL)", rival, operand(source, column));
+		add(builder, ")");
+	}
+	add(builder, ")");
+}
+
+static void
 add_conditions(Builder *builder)
 {
 	const Source *source = builder->source;
 	const Range *range = builder->range;
 
-	if (source->filter)
-	{
-		begin_condition(builder);
-		add(builder, "(");
-		add_span(builder, source->filter->body);
-		add(builder, ")");
-	}
+	apply_filter(builder);
 	limit_rows(builder);
+	if (range->unrivalled)
+		limit_to_unrivalled(builder);
 	if (range->among)
 		limit_to_values(builder);
 	if (range->key_after)

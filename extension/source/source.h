@@ -73,6 +73,7 @@ typedef struct Range
 	List *key_after;  /* values of the source's key */
 	List *key_through;
 	uint64 written_since;
+	List *unrivalled;    /* no stamped row has the same values in these columns; not for a query */
 	const Column *among; /* it has one of these values */
 	List *values;
 

@@ -35,7 +35,7 @@ match_columns(const Applier *applier)
 	if (applier->rows_are_new)
 		return NIL;
 	if (plan->appends && applier->mends)
-		return plan->position;
+		return applier->retries ? plan->repeat_key : plan->position;
 	if (plan->appends)
 		return applier->pass->may_repeat || applier->sync->target_may_lead ? plan->repeat_key : NIL;
 	return plan->key;
@@ -109,21 +109,6 @@ begin_write(const Applier *applier, const List *columns, const Batch *batch)
 	               .position = plan->position};
 }
 
-/*
- * Rows with no watermark are read again alone, and must not replace a stamped row with their key.
- * In a view or a query the key is likely unique, and then the row has rather lost its stamp.
- */
-static void
-keep_stamped_rows(const Applier *applier, Write *write)
-{
-	const Source *source = applier->sync->source;
-	Column *watermark = plan_destination(applier->sync->plan, source, source->watermark);
-
-	write->may_be_older = applier->pass->kind == PASS_UNSTAMPED && source->shape->is_table &&
-	                      watermark && !watermark->restamped;
-	write->position = list_make1(watermark);
-}
-
 static void
 write_rows(void *argument)
 {
@@ -142,9 +127,7 @@ write_rows(void *argument)
 	               : plan->appends && !applier->mends ? WRITE_INSERT_MISSING
 	                                                  : WRITE_UPSERT;
 	write.may_match_twice = write.method == WRITE_UPSERT && !plan->key_is_unique;
-	write.may_be_older = write.may_match_twice && !applier->mends;
-	if (write.may_be_older && !plan->began)
-		keep_stamped_rows(applier, &write);
+	write.may_be_older = plan->began && write.may_match_twice && !applier->mends;
 	target->routines->write(target, &write, batch, &attempt->counts);
 }
 

@@ -14,6 +14,7 @@ typedef struct Applier
 	const Reader *reader;
 	bool rows_are_new; /* the pass found the target empty, and no row has shown otherwise */
 	bool mends;        /* each row is the one that the target should have, whatever it has now */
+	bool retries;      /* each row was rejected, and another source's may have its position */
 	HTAB *rejected;    /* earlier rejects, whose records go when their rows are read */
 	int64 written;
 	int64 written_bytes;

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "base/arguments.h"
+#include "catalog/checkpoint_row.h"
 #include "dialect/stage.h"
 #include "sync/plan_lifetime.h"
 
@@ -309,6 +310,11 @@ find_held_position(Planner *planner)
 	for (int i = 0; plan->position && i < list_length(plan->key); i++)
 		if (!((Column *) list_nth(plan->key, i))->restamped)
 			plan->repeat_key = list_append_unique_ptr(plan->repeat_key, list_nth(plan->key, i));
+
+	/* A fill or a repair must not take another job's rows for this one's. */
+	if (plan->appends && list_length(plan->repeat_key) > list_length(plan->position) &&
+	    checkpoint_job_sharing_target(planner->job->checkpoint_key))
+		plan->position = plan->repeat_key;
 }
 
 static NewTable *

@@ -124,8 +124,13 @@ watch_unstamped(Sync *sync)
 		                  "whenever one of them changes",
 		                  source->shape->label, source->watermark->name),
 		         cure);
+
+	/* These rows have the lowest position, but are read again without those that beat them. */
 	if (!sync->plan->appends && !sync->plan->key_is_unique)
+	{
 		pass->order = source->ties;
+		pass->range.unrivalled = source->query || sync->plan->began ? NIL : sync->plan->identity;
+	}
 	pass->watch.warned = true;
 	pass->one_commit = sync->policy.settled_only;
 	return list_make1(pass);

@@ -59,13 +59,13 @@ mending_applier(Sync *sync, const Reader *reader)
 	return (Applier){.sync = sync, .pass = &repeating, .reader = reader, .mends = true};
 }
 
-/* An append's rejected row is not in the target, though another source's may have its position. */
+/* The target holds an append's rejected row already if it was a fill or a repair that failed. */
 void
 mend_rejected_rows(Sync *sync, const Reader *reader, const Batch *rows)
 {
 	Mender mender = {.applier = mending_applier(sync, reader)};
 
-	mender.applier.mends = !sync->plan->appends;
+	mender.applier.retries = true;
 	write_in_batches(&mender, rows);
 }
 

@@ -38,6 +38,7 @@ typedef struct Retry
 	HTAB *sought;
 	HTAB *keys;
 	Batch *found;
+	bool in_doubt; /* a remote target may never have got the batch of a recorded row */
 	int64 loaded;
 	int64 gone;
 	int64 remaining;
@@ -87,12 +88,12 @@ list_sought(Retry *retry, const Job *job)
 
 /* An append would add the row again when a run comes to it. */
 static bool
-awaits_run(const Sync *sync, Standing standing)
+awaits_run(const Retry *retry, const Sync *sync, Standing standing)
 {
 	const Checkpoint *checkpoint = sync->checkpoint;
 
 	if (!sync->plan->appends || !sync->source->watermark)
-		return sync->plan->appends && checkpoint->loading;
+		return sync->plan->appends && (checkpoint->loading || retry->in_doubt);
 	if (standing == STANDING_UNSTAMPED)
 		return checkpoint->unstamped.digest.count == 0;
 	if (!standing_is_known(sync))
@@ -115,7 +116,7 @@ collect(Retry *retry, const Sync *sync, const BatchScan *scan)
 
 	if (key)
 		key->seen = true;
-	if (sought && awaits_run(sync, standing))
+	if (sought && awaits_run(retry, sync, standing))
 		sought->is_left = true;
 	if (!sought || sought->is_left || (sought->is_stamped && !is_stamped))
 		return;
@@ -187,6 +188,7 @@ retry_rows(Sync *sync, void *argument)
 	Range range;
 
 	retry->key = reject_key(sync, sync->source->columns);
+	retry->in_doubt = sync->target->session->connection && reject_rows_in_doubt(sync->job->name);
 	retry->sought = create_set(sizeof(RejectId), sizeof(Sought));
 	retry->keys = create_set(sizeof(uint64), sizeof(SeenKey));
 	range = list_sought(retry, sync->job);
