@@ -48,3 +48,13 @@ def test_the_manual_names_every_public_function(db):
         SELECT proname::text FROM pg_proc WHERE pronamespace = 'tidemark'::regnamespace
            AND obj_description(oid, 'pg_proc') NOT LIKE 'Internal%'""")
     assert [name for name in names if f"{name}(" not in pages] == []
+
+
+def test_every_function_and_table_has_a_comment(db):
+    comments = db.rows("""
+        SELECT proname, obj_description(oid, 'pg_proc') FROM pg_proc
+        WHERE pronamespace = 'tidemark'::regnamespace
+        UNION ALL SELECT relname, obj_description(oid, 'pg_class') FROM pg_class
+        WHERE relnamespace = 'tidemark'::regnamespace AND relkind IN ('r', 'v')""")
+    assert {"run", "sync_job", "status"} <= dict(comments).keys()
+    assert [name for name, comment in comments if not comment] == []
