@@ -176,9 +176,16 @@ def test_call_by_a_superuser_returns_the_figures_or_the_error_of_a_worker(db, ot
     assert db.value("SELECT 1") == 1
 
 
-def test_ctrl_c_reaches_the_worker_that_a_call_waits_for(db, others_job):
+@pytest.mark.parametrize("twice", [False, True])
+def test_ctrl_c_reaches_the_worker_that_a_call_waits_for(db, others_job, twice):
     gate = Gate(others_job, "copy_out")
     caller = db.session()
+    if twice:  # A second signal arrives as the caller passes the first on.
+        db.sql(f"""
+            CREATE FUNCTION again() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+                PERFORM pg_cancel_backend({caller.pid}), pg_sleep(0.1); RETURN NULL; END$$;
+            CREATE TRIGGER again BEFORE UPDATE OF finished_at ON tidemark.sync_run
+                WHEN (pg_backend_pid() = {caller.pid}) EXECUTE FUNCTION again()""")
     running = caller.background("CALL tidemark.run('copy')")
     gate.wait_for()
     caller.connection.cancel()

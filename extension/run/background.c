@@ -183,6 +183,8 @@ await_or_cancel(void *argument)
 	{
 		ErrorData *error;
 
+		/* PostgreSQL signals a cancel twice, and the second must not keep it from the run. */
+		HOLD_CANCEL_INTERRUPTS();
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
@@ -194,6 +196,8 @@ await_or_cancel(void *argument)
 		            ->nrows > 0)
 			(void) cancel_running(job_name);
 		xact_commit();
+		QueryCancelPending = false;
+		RESUME_CANCEL_INTERRUPTS();
 		ReThrowError(error);
 	}
 	PG_END_TRY();
