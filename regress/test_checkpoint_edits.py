@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.remote import add_orders, create_copy, create_job, ids, upto
+from support.queues import upto
+from support.remote import add_orders, create_copy, create_job, ids
 
 
 def test_job_that_follows_one_that_was_reset_still_gets_its_late_row(db, pg_source):

@@ -6,8 +6,9 @@ import pytest
 
 from support import wait_until
 from support.ends import KINDS, open_end
+from support.queues import upto
 from support.remote import (add_orders, change, counts, create_copy, create_job,
-                            fail_next_local_commit, ids, through_proxy, upto)
+                            fail_next_local_commit, ids, through_proxy)
 
 
 @pytest.mark.parametrize("target_kind", KINDS)

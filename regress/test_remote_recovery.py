@@ -6,8 +6,9 @@ import pytest
 
 from support import wait_until
 from support.database import SqlError
+from support.queues import upto
 from support.remote import (add_orders, change, create_copy, create_job, fail_next_local_commit,
-                            ids, through_proxy, upto)
+                            ids, through_proxy)
 
 
 @pytest.mark.parametrize("keyed", [True, False])
@@ -105,7 +106,7 @@ def test_local_source_that_was_restored_behind_its_target_stops_the_job(db, pg_t
     behind.run_error("job", "the source has become another database")
 
 
-def test_table_that_is_renamed_and_renamed_back_gets_no_row_twice(db, pg_target):
+def rename_load_and_rename_back(db, pg_target):
     add_orders(db, 1, 2)
     create_job(db)
     db.run("job")
@@ -114,6 +115,10 @@ def test_table_that_is_renamed_and_renamed_back_gets_no_row_twice(db, pg_target)
     add_orders(db, 3, 4)
     db.run("job")
     pg_target.sql("ALTER TABLE other RENAME TO copy")
+
+
+def test_table_that_is_renamed_and_renamed_back_gets_no_row_twice(db, pg_target):
+    rename_load_and_rename_back(db, pg_target)
     change(db, target_table="copy")
     db.run("job")
     assert ids(pg_target) == upto(4)
@@ -214,14 +219,7 @@ def test_retry_that_skips_its_full_load_does_not_repeat_before_sql(db):
 
 
 def test_table_renamed_back_gets_no_row_twice_if_the_first_run_fails(db, pg_target):
-    add_orders(db, 1, 2)
-    create_job(db)
-    db.run("job")
-    pg_target.sql("ALTER TABLE copy RENAME TO other")
-    change(db, target_table="other")
-    add_orders(db, 3, 4)
-    db.run("job")
-    pg_target.sql("ALTER TABLE other RENAME TO copy")
+    rename_load_and_rename_back(db, pg_target)
     change(db, target_table="copy", max_rows=1)
     db.run_error("job", "max_rows")
     db.run("job", force=True)

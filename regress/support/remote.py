@@ -27,10 +27,6 @@ def ids(target: Any, table: str = "copy") -> list[int]:
     return list(target.column(f"SELECT id FROM {table} ORDER BY id"))
 
 
-def upto(last: int) -> list[int]:
-    return list(range(1, last + 1))
-
-
 def counts(run: dict[str, Any]) -> tuple[int, int, int]:
     return run["rows_read"], run["rows_inserted"], run["rows_updated"]
 
