@@ -15,6 +15,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
+#include "utils/guc_tables.h"
 
 #if PG_VERSION_NUM < 150000
 #error "tidemark needs PostgreSQL 15 or later"
@@ -23,6 +24,7 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
+#define get_guc_variables(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 
 static inline AclResult
@@ -80,6 +82,15 @@ compat_add_copy_target(ParseState *state, Relation table, Bitmapset *columns)
 	ExecCheckRTPerms(state->p_rtable, true);
 #endif
 }
+
+/* Version 18 can count a scan's searches. */
+#if PG_VERSION_NUM >= 180000
+#define compat_begin_index_scan(table, index, snapshot, nkeys)                                     \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define compat_begin_index_scan(table, index, snapshot, nkeys)                                     \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
 
 /* Before version 17, a background worker can connect only as a role that has LOGIN. */
 #if PG_VERSION_NUM >= 170000

@@ -2,9 +2,11 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 
 #include "base/config.h"
+#include "bgworker/launch.h"
 
 PG_MODULE_MAGIC;
 
@@ -15,4 +17,6 @@ _PG_init(void)
 {
 	config_define_settings();
 	MarkGUCPrefixReserved("tidemark");
+	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
+		launcher_register();
 }

@@ -6,11 +6,13 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "tcop/pquery.h"
+#include "utils/timestamp.h"
 
 #include "api/background.h"
 #include "base/arguments.h"
 #include "base/lock.h"
 #include "base/memory.h"
+#include "bgworker/board.h"
 #include "bgworker/launch.h"
 #include "catalog/catalog.h"
 #include "run/record.h"
@@ -19,9 +21,14 @@
 #define LAST_POLL_MS 100
 #define POLLS_PER_WAKE 10
 
+/* stop_poll() lets a poll end by itself for this long, and gives up after the second. */
+#define STOP_GRACE_MS 250
+#define STOP_PATIENCE_MS 5000
+
 PG_FUNCTION_INFO_V1(tidemark_start);
 PG_FUNCTION_INFO_V1(tidemark_wait);
 PG_FUNCTION_INFO_V1(tidemark_cancel);
+PG_FUNCTION_INFO_V1(tidemark_polled_at);
 PG_FUNCTION_INFO_V1(tidemark_run_is_orphan);
 
 /* Whether we are called by a plain SELECT that is its own transaction, and not by a function. */
@@ -141,7 +148,7 @@ tidemark_wait(PG_FUNCTION_ARGS)
 static bool
 cancel_queued(int64 run_id)
 {
-	static const Outcome cancelled = {"cancelled", "57014", "cancelled before it began", NULL};
+	static const Outcome cancelled = {"cancelled", "57014", .error = "cancelled before it began"};
 
 	return record_end(run_id, "queued", &cancelled);
 }
@@ -153,6 +160,30 @@ cancel_running(const char *job_name)
 	int pid = lock_holder(LOCK_JOB, job_name);
 
 	return pid > 0 && kill(pid, SIGINT) == 0;
+}
+
+void
+stop_poll(const Job *job)
+{
+	for (int waited = 0; !lock_try(LOCK_CHECKPOINT, job->checkpoint_key, FOR_TRANSACTION) &&
+	                     waited < STOP_PATIENCE_MS;
+	     waited += FIRST_POLL_MS)
+	{
+		if (waited % STOP_GRACE_MS == STOP_GRACE_MS - FIRST_POLL_MS &&
+		    board_status(job->name).is_being_polled)
+			(void) cancel_running(job->name);
+		xact_sleep(FIRST_POLL_MS);
+	}
+}
+
+Datum
+tidemark_polled_at(PG_FUNCTION_ARGS)
+{
+	PollStatus status = board_status(required_text(fcinfo, 0, "job_name"));
+
+	if (!status.is_listed)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(status.polled_at);
 }
 
 /* tidemark.cancel(): cancel a job's queued and running runs, and return whether it had any. */
@@ -167,6 +198,9 @@ tidemark_cancel(PG_FUNCTION_ARGS)
 
 	for (int row = 0; row < queued->nrows; row++)
 		found |= cancel_queued(result_int(queued, row, 0));
+	if (job_is_polled(job))
+		ereport(NOTICE, errmsg("job \"%s\" has a poll_interval, and will poll again", job->name),
+		        errhint("To stop it, set its enabled to false in tidemark.sync_job."));
 	PG_RETURN_BOOL(cancel_running(job->name) || found);
 }
 

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "api/background.h"
 #include "api/jobs.h"
 #include "base/arguments.h"
 #include "base/lock.h"
@@ -24,6 +25,7 @@
 #include "mirror/mirror.h"
 #include "run/record.h"
 #include "schedule/schedule.h"
+#include "sync/deferral.h"
 #include "text/array.h"
 
 PG_FUNCTION_INFO_V1(tidemark_create_job);
@@ -63,15 +65,17 @@ changed_settings(const Job *old, const Job *job)
 }
 
 /*
- * Whether an edit only disables the job, or clears its schedule or after_job. Such an edit is not
- * validated, so that a job can be switched off even if it has lost its connection or its owner.
+ * Whether an edit only disables the job, or clears its schedule, poll_interval or after_job. Such
+ * an edit is not validated, so that a job can be switched off even if it has lost its connection or
+ * its owner.
  */
 static bool
 only_switches_off(const Job *old, const Job *job)
 {
 	foreach_ptr (char, setting, changed_settings(old, job))
 	{
-		bool starts_job = strcmp(setting, "schedule") == 0 || strcmp(setting, "after_job") == 0;
+		bool starts_job = strcmp(setting, "schedule") == 0 || strcmp(setting, "after_job") == 0 ||
+		                  strcmp(setting, "poll_interval") == 0;
 
 		if (!(starts_job && !job_text(job, setting)) &&
 		    !(strcmp(setting, "enabled") == 0 && !job_bool(job, setting)))
@@ -273,16 +277,19 @@ before_update(const Job *old, HeapTuple row)
 	return heap_modify_tuple_by_cols(job->row, job->columns, 1, &column, &version, &isnull);
 }
 
-/* Raise unless the current user may drop the job, and it is not running. */
+/* Raise unless the current user may drop the job, and it is not running. A poll is cancelled. */
 static void
-before_delete(const Job *job)
+before_delete(Job *job)
 {
 	job_check_rights(job);
+	if (job->poll_interval > 0)
+		stop_poll(job);
 	if (lock_holder(LOCK_JOB, job->name) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("job \"%s\" cannot be dropped while it is running", job->name),
 		        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
 	checkpoint_lock_for_edit(job->checkpoint_key);
+	deferral_give_back(job);
 }
 
 /* The function of all row triggers on sync_job. */

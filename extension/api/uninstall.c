@@ -60,6 +60,24 @@ names_tidemark(Node *statement)
 	       list_member(castNode(DropStmt, statement)->objects, makeString("tidemark"));
 }
 
+/* Their definitions would go with our tables. */
+static void
+refuse_if_indexes_are_deferred(void)
+{
+	TextResult *jobs;
+
+	if (!OidIsValid(catalog_table("deferred_index")))
+		return;
+	jobs =
+	    catalog_query_latest("SELECT job_name FROM tidemark.deferred_index ORDER BY 1 LIMIT 1", 0);
+	if (jobs->nrows > 0)
+		ereport(
+		    ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		    errmsg("job \"%s\" has dropped indexes for its first load, and has yet to build them",
+		           result_value(jobs, 0, 0)),
+		    errhint("Run the job, or drop it with tidemark.drop_job(). Either builds them."));
+}
+
 /* The event trigger that fires before any command that could drop the extension. */
 Datum
 tidemark_before_drop(PG_FUNCTION_ARGS)
@@ -73,8 +91,11 @@ tidemark_before_drop(PG_FUNCTION_ARGS)
 	registered = true;
 	check_at_commit = true;
 
+	if (!superuser() || !names_tidemark(((EventTriggerData *) fcinfo->context)->parsetree))
+		PG_RETURN_VOID();
+	refuse_if_indexes_are_deferred();
+
 	/* Terminate workers now, since a run that waits for its source holds locks that DROP needs. */
-	if (superuser() && names_tidemark(((EventTriggerData *) fcinfo->context)->parsetree))
-		worker_terminate_all();
+	worker_terminate_all();
 	PG_RETURN_VOID();
 }

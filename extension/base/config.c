@@ -18,6 +18,7 @@
  * runs leaves one for pg_cron's own jobs.
  */
 int config_max_workers = 3;
+int config_max_pollers = 4;
 int config_retry_delay_ms = 1000;
 int config_alert_reminder_s = 6 * SECS_PER_HOUR;
 int config_keep_history_s = 30 * SECS_PER_DAY;
@@ -40,6 +41,10 @@ config_define_settings(void)
 	DefineCustomIntVariable(
 	    "tidemark.max_workers", "Runs that execute in the background at once, in each database.",
 	    NULL, &config_max_workers, config_max_workers, 1, 1024, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("tidemark.max_pollers",
+	                        "Processes that serve the jobs with a poll_interval, in each database.",
+	                        NULL, &config_max_pollers, config_max_pollers, 1, MOST_POLLERS,
+	                        PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 	    "tidemark.retry_delay", "The pause before the first retry of a run or an alert.",
 	    "It doubles with each retry, up to five minutes.", &config_retry_delay_ms,

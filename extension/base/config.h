@@ -2,7 +2,10 @@
 #ifndef TIDEMARK_CONFIG_H
 #define TIDEMARK_CONFIG_H
 
+#define MOST_POLLERS 64
+
 extern int config_max_workers;
+extern int config_max_pollers;
 extern int config_retry_delay_ms;
 extern int config_alert_reminder_s;
 extern int config_keep_history_s;

@@ -51,12 +51,12 @@ lock_release(LockKind kind, const char *name)
 		(void) LockRelease(&tag, ExclusiveLock, true);
 }
 
-/* List the PIDs that hold the tag's lock or, with any_name, any lock of its kind. */
+/* List the granted LockInstanceData for the tag or, with any_name, for any lock of its kind. */
 static List *
-find_holders(const LOCKTAG *tag, bool any_name)
+find_held(const LOCKTAG *tag, bool any_name)
 {
 	LockData *table = GetLockStatusData();
-	List *pids = NIL;
+	List *held = NIL;
 
 	for (int i = 0; i < table->nelements; i++)
 	{
@@ -69,10 +69,20 @@ find_holders(const LOCKTAG *tag, bool any_name)
 			found.locktag_field3 = tag->locktag_field3;
 		}
 		if (lock->holdMask != 0 && memcmp(&found, tag, sizeof(LOCKTAG)) == 0)
-			pids = lappend_int(pids, lock->pid != 0 ? lock->pid : -1);
+			held = lappend(held, memcpy(palloc(sizeof(*lock)), lock, sizeof(*lock)));
 	}
 	pfree(table->locks);
 	pfree(table);
+	return held;
+}
+
+static List *
+find_holders(const LOCKTAG *tag, bool any_name)
+{
+	List *pids = NIL;
+
+	foreach_ptr (LockInstanceData, lock, find_held(tag, any_name))
+		pids = lappend_int(pids, lock->pid != 0 ? lock->pid : -1);
 	return pids;
 }
 
@@ -91,4 +101,38 @@ lock_holders(LockKind kind)
 	LOCKTAG tag = tag_of(kind, "");
 
 	return find_holders(&tag, true);
+}
+
+static LOCKTAG
+tag_of_number(LockKind kind, uint32 number)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, number, kind);
+	return tag;
+}
+
+void
+lock_publish(LockKind kind, uint32 number)
+{
+	LOCKTAG tag = tag_of_number(kind, number);
+
+	(void) LockAcquire(&tag, ExclusiveLock, true, false);
+}
+
+void
+lock_withdraw(LockKind kind, uint32 number)
+{
+	LOCKTAG tag = tag_of_number(kind, number);
+
+	(void) LockRelease(&tag, ExclusiveLock, true);
+}
+
+uint32
+lock_published(LockKind kind)
+{
+	LOCKTAG tag = tag_of_number(kind, 0);
+	List *held = find_held(&tag, true);
+
+	return held ? ((LockInstanceData *) linitial(held))->locktag.locktag_field3 : 0;
 }

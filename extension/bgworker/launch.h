@@ -47,8 +47,18 @@ extern void worker_terminate_all(void);
 /* Wake the dispatcher, or start it. Returns false if no worker process is free. */
 extern bool dispatcher_wake(void);
 
+/* Describes the dispatcher of a database, or with InvalidOid of this one. */
+extern WorkerSpec dispatcher_spec(Oid database);
+
+/* In a dispatcher that is exiting: start another, which waits a second before it takes over. */
+extern void dispatcher_restart(void);
+
 /* Wake the dispatcher when this transaction commits, and not at all if it rolls back. */
 extern void dispatcher_wake_at_commit(void);
+
+/* In launcher.c: at the server's start, register the worker that wakes each database's dispatcher.
+ */
+extern void launcher_register(void);
 
 /* In cross_db_call.c: */
 

@@ -9,19 +9,37 @@
 #include "base/lock.h"
 #include "bgworker/launch.h"
 
+/* Time for the old dispatcher to exit, and for a DROP EXTENSION that ended it to take its locks. */
+#define RESTART_DELAY_MS 1000
+
 static bool wake_at_commit = false;
+
+WorkerSpec
+dispatcher_spec(Oid database)
+{
+	return (WorkerSpec){"tidemark dispatcher", "tidemark_dispatcher_main", .database = database};
+}
 
 bool
 dispatcher_wake(void)
 {
+	WorkerSpec spec = dispatcher_spec(InvalidOid);
 	int pid = lock_holder(LOCK_SERVICE, DISPATCHER_LOCK);
 	PGPROC *process = pid > 0 ? BackendPidGetProc(pid) : NULL;
 
 	if (process)
 		SetLatch(&process->procLatch);
-	return process || RecoveryInProgress() ||
-	       worker_launch_detached(&(WorkerSpec){.type = "tidemark dispatcher",
-	                                            .function = "tidemark_dispatcher_main"});
+	return process || RecoveryInProgress() || worker_launch_detached(&spec);
+}
+
+/* If the database is being dropped or copied, the new one cannot connect until that has ended. */
+void
+dispatcher_restart(void)
+{
+	WorkerSpec spec = dispatcher_spec(InvalidOid);
+
+	spec.argument = RESTART_DELAY_MS;
+	(void) worker_launch_detached(&spec);
 }
 
 static void

@@ -104,6 +104,13 @@ struct CaptureRoutines
 	/* Returns Passes, in order. What it changes in the state must be safe to commit at once. */
 	List *(*plan_passes)(Capture *capture);
 
+	/* Optional. The Condition of its load in key order, for a parallel writer that takes that up.
+	 */
+	const Condition *(*load_condition)(Capture *capture);
+
+	/* Optional. Whether a run may have work to do although no row of the source has changed. */
+	bool (*is_waiting)(const Capture *capture);
+
 	/*
 	 * Optional, as a pair. The first returns the identity's source_key of each row that has gone
 	 * since the second was last called with has_all, and perhaps of others that the source lacks.
@@ -159,6 +166,10 @@ extern void capture_validate(const Job *job, const Source *source);
  */
 extern Capture *capture_open(Run *run, Source *source, const CaptureState *stored);
 
+/* Whether another run would find nothing, for as long as the rows of the source's table stay as
+ * they are. */
+extern bool capture_can_rest(const Capture *capture);
+
 /* For check_job: notes what auto has chosen, and how to get a better one. */
 extern void capture_note_choice(Capture *capture);
 
@@ -199,6 +210,13 @@ static inline bool
 capture_follows_changes(const Capture *capture)
 {
 	return capture->state->phase == PHASE_FOLLOWING && !capture->state->untrusted;
+}
+
+/* The parallelism of its job or, for a member, of its mirror. */
+static inline int
+capture_parallelism(const Capture *capture)
+{
+	return job_int(run_root(capture->run)->job, "parallelism", 1);
 }
 
 /* The first of the position's columns, or NULL. */

@@ -64,6 +64,17 @@ drifting_column(const Source *source)
 	return NULL;
 }
 
+bool
+capture_can_rest(const Capture *capture)
+{
+	const CaptureRoutines *routines = capture->routines;
+
+	if (filter_drifts(capture->source) || drifting_column(capture->source) ||
+	    (routines->is_waiting && routines->is_waiting(capture)))
+		return false;
+	return !routines->incremental || capture_follows_changes(capture);
+}
+
 static Capture *
 try_open(const CaptureRoutines *routines, Run *run, Source *source, Obstacle *obstacle)
 {

@@ -12,10 +12,12 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "base/list.h"
 #include "base/xact.h"
@@ -199,29 +201,45 @@ catalog_query_typed(const char *sql, int count, Oid *types, Datum *values, const
 	return fetch_result(&(Request){sql, count, types, values, nulls, false});
 }
 
-HeapTuple
-catalog_fetch_row(const char *sql, const char *key, TupleDesc *columns)
+List *
+catalog_fetch_rows(const char *sql, const char *key, TupleDesc *columns)
 {
 	Oid type = TEXTOID;
 	Datum value = CStringGetTextDatum(key);
 	Caller caller = begin_statement(&(Request){sql, 1, &type, &value, NULL, false});
-	HeapTuple row = NULL;
+	List *rows = NIL;
 
-	if (SPI_processed > 0)
-	{
-		*columns = CreateTupleDescCopy(SPI_tuptable->tupdesc);
-		row = toast_flatten_tuple(SPI_tuptable->vals[0], *columns);
-	}
+	*columns = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+	for (uint64 i = 0; i < SPI_processed; i++)
+		rows = lappend(rows, toast_flatten_tuple(SPI_tuptable->vals[i], *columns));
 	end_statement(&caller);
-	return row;
+	return rows;
+}
+
+char *
+time_text(int64 time)
+{
+	return JsonEncodeDateTime(NULL, TimestampTzGetDatum(time), TIMESTAMPTZOID, NULL);
+}
+
+static char *
+extension_version(void)
+{
+	return result_value(
+	    catalog_query_latest("SELECT extversion FROM pg_extension WHERE extname = 'tidemark'", 0),
+	    0, 0);
+}
+
+bool
+catalog_is_updated(void)
+{
+	return strcmp(extension_version(), TIDEMARK_VERSION) == 0;
 }
 
 void
 catalog_require_updated(void)
 {
-	char *version = result_value(
-	    catalog_query_latest("SELECT extversion FROM pg_extension WHERE extname = 'tidemark'", 0),
-	    0, 0);
+	char *version = extension_version();
 
 	if (strcmp(version, TIDEMARK_VERSION) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

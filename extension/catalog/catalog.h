@@ -5,6 +5,7 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 
+#include "base/list.h"
 #include "base/text_result.h"
 
 /*
@@ -26,12 +27,13 @@ extern TextResult *catalog_query_texts(bool latest, const char *sql, int count, 
 extern TextResult *catalog_query_typed(const char *sql, int count, Oid *types, Datum *values,
                                        const char *nulls);
 
-/* Return the first row of a query whose $1 is key, or NULL. The copy stays valid across commits. */
-extern HeapTuple catalog_fetch_row(const char *sql, const char *key, TupleDesc *columns);
+/* Return the HeapTuples of a query whose $1 is key. The copies stay valid across commits. */
+extern List *catalog_fetch_rows(const char *sql, const char *key, TupleDesc *columns);
 
-/* Format a number or a boolean as a parameter for catalog_query(). */
+/* Format a number, a boolean or a TimestampTz as a parameter for catalog_query(). */
 #define int_text(value) psprintf(INT64_FORMAT, (int64) (value))
 #define bool_text(value) ((value) ? "true" : "false")
+extern char *time_text(int64 time);
 
 /*
  * Raise an error unless this database's extension has the same version as the library. They differ
@@ -39,6 +41,9 @@ extern HeapTuple catalog_fetch_row(const char *sql, const char *key, TupleDesc *
  * rows or stores state. Reading a job and recording a failed run must work without it.
  */
 extern void catalog_require_updated(void);
+
+/* Whether that would not raise. */
+extern bool catalog_is_updated(void);
 
 /* Return the OID of one of tidemark's tables, or InvalidOid if the extension is not installed. */
 extern Oid catalog_table(const char *name);

@@ -41,6 +41,22 @@ checkpoint_row_store(const CheckpointRow *row)
 	    row->watermark_time, row->held_by, row->held_since, row->assumption, row->state);
 }
 
+void
+checkpoint_row_lock(const char *key)
+{
+	catalog_query(
+	    "SELECT FROM tidemark.sync_checkpoint WHERE checkpoint_key = $1 FOR NO KEY UPDATE", 1, key);
+}
+
+void
+checkpoint_row_store_state(const CheckpointRow *row)
+{
+	catalog_query(
+	    "UPDATE tidemark.sync_checkpoint SET state = $2::jsonb, generation = generation + 1, "
+	    "  updated_at = clock_timestamp() WHERE checkpoint_key = $1",
+	    2, row->key, row->state);
+}
+
 /*
  * Matches the target by connection name or by database identity. Neither is enough alone: two
  * connections may lead to one database, and a restore or an upgrade gives that a new identity.

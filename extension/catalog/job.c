@@ -19,6 +19,10 @@
 /* Intervals are clamped to this, which is long enough to mean "never" and safe to add to a time. */
 #define LONGEST_INTERVAL_US (1000.0 * DAYS_PER_YEAR * USECS_PER_DAY)
 
+/* How long an edit waits for a poll to end. It tries more often than the shortest poll_interval. */
+#define POLL_PATIENCE_MS 5000
+#define LOCK_RETRY_MS 4
+
 static int
 column_of(const Job *job, const char *setting)
 {
@@ -57,8 +61,12 @@ job_from_row(HeapTuple row, TupleDesc columns)
 	if (!job->checkpoint_key)
 		job->checkpoint_key = job->name;
 
-	/* Until the extension is updated, the table has no such column. */
-	job->mirror = SPI_fnumber(columns, "mirror") > 0 ? job_text(job, "mirror") : NULL;
+	/* Until the extension is updated, the table has no such columns. */
+	if (SPI_fnumber(columns, "mirror") > 0)
+	{
+		job->mirror = job_text(job, "mirror");
+		job->poll_interval = job_microseconds(job, "poll_interval", 0);
+	}
 	job->lock_key = job->mirror ? job->mirror : job->checkpoint_key;
 	return job;
 }
@@ -67,10 +75,10 @@ Job *
 job_find(const char *name)
 {
 	TupleDesc columns;
-	HeapTuple row =
-	    catalog_fetch_row("SELECT * FROM tidemark.sync_job WHERE name = $1", name, &columns);
+	List *rows =
+	    catalog_fetch_rows("SELECT * FROM tidemark.sync_job WHERE name = $1", name, &columns);
 
-	return row ? job_from_row(row, columns) : NULL;
+	return rows ? job_from_row(linitial(rows), columns) : NULL;
 }
 
 void
@@ -105,18 +113,14 @@ job_load_runnable(const char *name)
 List *
 job_members(const Job *mirror)
 {
-	TextResult *names = catalog_query(
-	    "SELECT name FROM tidemark.sync_job WHERE mirror = $1 ORDER BY name COLLATE \"C\"", 1,
-	    mirror->name);
+	TupleDesc columns;
+	List *rows = catalog_fetch_rows(
+	    "SELECT * FROM tidemark.sync_job WHERE mirror = $1 ORDER BY name COLLATE \"C\"",
+	    mirror->name, &columns);
 	List *members = NIL;
 
-	for (int row = 0; row < names->nrows; row++)
-	{
-		Job *member = job_find(result_value(names, row, 0));
-
-		if (member)
-			members = lappend(members, member);
-	}
+	foreach_ptr (HeapTupleData, row, rows)
+		members = lappend(members, job_from_row(row, columns));
 	return members;
 }
 
@@ -244,12 +248,19 @@ checkpoint_lock_for_edit(const char *checkpoint_key)
 	                                 "WHERE coalesce(checkpoint_key, name) = $1",
 	                                 1, checkpoint_key);
 	Job *job = user->nrows > 0 ? job_find(result_value(user, 0, 0)) : NULL;
+	Job *runner = job && job->mirror ? job_find(job->mirror) : job;
+	int patience = runner && runner->poll_interval > 0 ? POLL_PATIENCE_MS : 0;
 
 	if (job)
 		checkpoint_key = job->lock_key;
-	if (!lock_try(LOCK_CHECKPOINT, checkpoint_key, FOR_TRANSACTION))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-		        errmsg("checkpoint \"%s\" is in use by a run", checkpoint_key),
-		        errdetail("Process %d holds it.", lock_holder(LOCK_CHECKPOINT, checkpoint_key)),
-		        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
+	for (int waited = 0; !lock_try(LOCK_CHECKPOINT, checkpoint_key, FOR_TRANSACTION);
+	     waited += LOCK_RETRY_MS)
+	{
+		if (waited >= patience)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			        errmsg("checkpoint \"%s\" is in use by a run", checkpoint_key),
+			        errdetail("Process %d holds it.", lock_holder(LOCK_CHECKPOINT, checkpoint_key)),
+			        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
+		xact_sleep(LOCK_RETRY_MS);
+	}
 }

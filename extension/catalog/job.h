@@ -10,6 +10,9 @@
 
 #define MAX_JOB_NAME_BYTES 200
 
+/* How many numbers a polled job may keep in memory from one poll to the next. */
+#define POLL_NOTES 2
+
 typedef struct Job
 {
 	char *name;
@@ -17,8 +20,9 @@ typedef struct Job
 	Oid owner;
 	char *checkpoint_key; /* the setting, or else the job's name */
 	char *mirror;         /* that it is a member of, or NULL */
-	char *lock_key; /* the checkpoint whose lock guards its own: its mirror's, if it has one */
-	HeapTuple row;  /* its row of sync_job */
+	char *lock_key;      /* the checkpoint whose lock guards its own: its mirror's, if it has one */
+	int64 poll_interval; /* in microseconds; 0 if it has none */
+	HeapTuple row;       /* its row of sync_job */
 	TupleDesc columns;
 
 	/* What a member gets from its mirror's exclude_columns and computed_columns; see mirror/. */
@@ -68,10 +72,18 @@ extern List *job_pairs(const Job *job, const char *setting, const char *key, con
 #define job_mappings(job) job_pairs(job, "mappings", "source column", "target column")
 #define job_computed_columns(job) job_pairs(job, "computed_columns", "target column", "expression")
 
+/* Whether a poller is to serve the job. */
+static inline bool
+job_is_polled(const Job *job)
+{
+	return job->poll_interval > 0 && job_bool(job, "enabled");
+}
+
 /* Whether a setting has this value, as text. */
 extern bool job_is(const Job *job, const char *setting, const char *value);
 
-/* Lock a checkpoint, or its mirror's, until the transaction ends. Raises if a run is using it. */
+/* Lock a checkpoint, or its mirror's, until the transaction ends. Raises if a run is using it, but
+ * gives a poll a moment to end. */
 extern void checkpoint_lock_for_edit(const char *checkpoint_key);
 
 #endif

@@ -39,6 +39,15 @@ enum
 	FOREIGN_CREATION
 };
 
+/* The columns of catalog_fingerprint, which returns one row. */
+enum
+{
+	CATALOG_FINGERPRINT, /* changes with any table's definition or rights, and when the server
+	                        starts */
+	CATALOG_LACKING,     /* an array of the ids of the tables that can have no fingerprint */
+	CATALOG_MOMENT       /* changes with every commit on the server; NULL if that cannot be seen */
+};
+
 typedef struct DatabaseDialect
 {
 	/* The schema that tables are in unless another is named: public or dbo. */
@@ -64,6 +73,14 @@ typedef struct DatabaseDialect
 	const char *list_tables;
 	const char *list_columns;
 	const char *list_foreign_keys;
+
+	/*
+	 * Optional, as a pair. The first is a query for the CATALOG_ columns. The second asks for a row
+	 * for each of these FROM items: text that starts with the number of its rows, and that changes
+	 * with any of them.
+	 */
+	const char *catalog_fingerprint;
+	Statement *(*table_fingerprints)(const List *tables);
 
 	/* Ask for a row if a schema has this name. */
 	Statement *(*find_schema)(const char *name);

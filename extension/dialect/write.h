@@ -148,6 +148,19 @@ enum
 	CONSTRAINT_FOLLOWS /* true if an update of that column changes the rows that refer to it */
 };
 
+/* The columns of list_deferrable(), which returns a row for each index and foreign key. */
+enum
+{
+	DEFERRABLE_NAME,
+	DEFERRABLE_IS_FOREIGN_KEY,
+	DEFERRABLE_IS_UNIQUE,
+	DEFERRABLE_COLUMNS, /* an array of the names of an index's columns, with NULL for an expression
+	                     */
+	DEFERRABLE_IS_PARTIAL,
+	DEFERRABLE_DROP, /* SQL that drops it, and gives up rather than wait long for a lock */
+	DEFERRABLE_BUILD /* SQL that makes it again as it is */
+};
+
 typedef struct WriteDialect
 {
 	/*
@@ -191,6 +204,14 @@ typedef struct WriteDialect
 
 	/* Ask for the CONSTRAINT_ columns. */
 	Statement *(*list_constraints)(const TableInfo *table);
+
+	/*
+	 * Optional, as a pair. The first asks for the DEFERRABLE_ columns, and gets no row unless the
+	 * session owns the table. The second asks whether a table has the foreign key or the index of
+	 * this name, and gets NULL if the table is gone.
+	 */
+	Statement *(*list_deferrable)(const TableInfo *table);
+	Statement *(*is_built)(const char *table, const char *name, bool is_foreign_key);
 
 	/*
 	 * Optional, for a server that checks unique indexes row by row. The first returns a value that

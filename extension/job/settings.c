@@ -7,6 +7,8 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "base/arguments.h"
+#include "bgworker/launch.h"
 #include "catalog/catalog.h"
 #include "connection/connection.h"
 #include "job/definition.h"
@@ -19,6 +21,7 @@
 /* As many columns as an index can have, on either server. */
 #define MAX_KEY_LENGTH 32
 #define MAX_LIST_LENGTH 10000
+#define LEAST_POLL_INTERVAL_US 10000
 #define MAX_INTERVAL_US (36525 * USECS_PER_DAY)
 
 /* The settings that take one of a few words. */
@@ -177,6 +180,24 @@ check_values(const Job *job)
 		refuse(job, "search_path", "Give a list of schemas, separated by commas.");
 }
 
+static void
+check_polling(const Job *job)
+{
+	if (!job_text(job, "poll_interval"))
+		return;
+	if (job->poll_interval < LEAST_POLL_INTERVAL_US)
+		refuse(job, "poll_interval", "Give 10 ms or more, or NULL to stop polling.");
+	if (job_text(job, "schedule"))
+		refuse_setting(
+		    psprintf("job \"%s\" cannot have both schedule and poll_interval", job->name),
+		    "Set one of them to NULL in the same statement.");
+	if (job->mirror)
+		refuse_setting(psprintf("member \"%s\" cannot have poll_interval", job->name),
+		               psprintf("Set it to NULL, and give it to mirror \"%s\".", job->mirror));
+	if (job_is_polled(job))
+		worker_check_role(job->owner, job->name);
+}
+
 /* Check notify_on, and that notify names an HTTP connection that the owner may use. */
 static void
 check_alerts(const Job *job)
@@ -209,6 +230,7 @@ job_validate(const Job *job)
 			check_by_type(job, NameStr(column->attname), column->atttypid);
 	}
 	check_values(job);
+	check_polling(job);
 	check_alerts(job);
 	for (size_t i = 0; i < lengthof(mirror_settings); i++)
 		if (job_text(job, mirror_settings[i]) && !job_is(job, "kind", "mirror"))

@@ -11,7 +11,7 @@
 
 typedef struct Opening
 {
-	Group *group;
+	SyncGroup *group;
 	Job *member;
 } Opening;
 
@@ -124,7 +124,7 @@ mirror_inspect_member(Sync *sync)
 void
 mirror_check(Run *run)
 {
-	Group *group = group_create(run);
+	SyncGroup *group = group_create(run);
 	bool is_consistent =
 	    snapshot_is_possible(group->source) && !session_cache_snapshot_refusal(run->sessions);
 	Roster *roster;

@@ -12,7 +12,7 @@
 /* One of the target's counters, and the furthest value that is known to have been used. */
 typedef struct Counter
 {
-	const Group *group;
+	const SyncGroup *group;
 	const Roster *roster;
 	const TextResult *all;
 	int row;
@@ -117,7 +117,7 @@ advance(const Counter *counter)
 }
 
 void
-counters_advance(const Group *group, const Roster *roster)
+counters_advance(const SyncGroup *group, const Roster *roster)
 {
 	TextResult *source = fetch_list(group->source, list_counters);
 	TextResult *target = fetch_list(group->target, list_counters);

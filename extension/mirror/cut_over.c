@@ -73,7 +73,7 @@ require_equal(Run *run, const Verification *found)
 }
 
 static void
-require_no_open_writer(const Group *group)
+require_no_open_writer(const SyncGroup *group)
 {
 	const DatabaseDialect *dialect = dialect_of(group->source->kind)->database;
 	List *tables = NIL;
@@ -95,7 +95,7 @@ require_no_open_writer(const Group *group)
  * with row security, hides rows from the comparison too.
  */
 static void
-inspect_members(Group *group)
+inspect_members(SyncGroup *group)
 {
 	foreach_ptr (Sync, sync, group->syncs)
 	{
@@ -108,7 +108,7 @@ inspect_members(Group *group)
 }
 
 static void
-hand_over(Group *group, void *unused)
+hand_over(SyncGroup *group, void *unused)
 {
 	Roster *roster = mirror_open_members(group);
 
@@ -121,7 +121,7 @@ hand_over(Group *group, void *unused)
 
 /* An open writer is looked for before the second run too, since it may commit just after that. */
 static void
-look_for_writers(Group *group, void *unused)
+look_for_writers(SyncGroup *group, void *unused)
 {
 	(void) mirror_open_members(group);
 	if (!group->run->force)
@@ -129,9 +129,9 @@ look_for_writers(Group *group, void *unused)
 }
 
 static void
-in_group(Run *run, void (*work)(Group *, void *))
+in_group(Run *run, void (*work)(SyncGroup *, void *))
 {
-	Group *group = group_create(run);
+	SyncGroup *group = group_create(run);
 
 	run->findings = NIL;
 	group_run(group, work, NULL);

@@ -27,7 +27,7 @@ drop_key(Sync *sync, const ForeignKey *key)
 }
 
 void
-departed_untie(Group *group, const Roster *roster)
+departed_untie(SyncGroup *group, const Roster *roster)
 {
 	List *keys = NIL;
 	List *ids = NIL;

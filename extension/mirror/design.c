@@ -18,7 +18,7 @@
 
 struct Designs
 {
-	Group *group;
+	SyncGroup *group;
 	TextResult *defaults; /* NULL if no member needs any of this */
 	TextResult *counters;
 	List *indexes;
@@ -32,7 +32,7 @@ is_of(const Sync *sync, const char *table_id)
 }
 
 Sync *
-member_reading(const Group *group, const char *id)
+member_reading(const SyncGroup *group, const char *id)
 {
 	foreach_ptr (Sync, sync, group->syncs)
 		if (is_of(sync, id))
@@ -70,7 +70,7 @@ holds_current_rows(const Sync *sync)
 }
 
 Designs *
-designs_read(Group *group)
+designs_read(SyncGroup *group)
 {
 	Designs *designs = palloc0(sizeof(Designs));
 	bool is_needed = false;

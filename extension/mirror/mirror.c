@@ -3,6 +3,7 @@
 
 #include "catalog/catalog.h"
 #include "mirror/run.h"
+#include "sync/deferral.h"
 #include "sync/verify.h"
 #include "text/array.h"
 
@@ -89,7 +90,7 @@ takes_part(Run *run, const Roster *roster, const Entry *entry)
 }
 
 List *
-mirror_call_roll(Group *group, Roster **found)
+mirror_call_roll(SyncGroup *group, Roster **found)
 {
 	Run *run = group->run;
 	Roster *roster = roster_read(run->job, group->source);
@@ -111,8 +112,8 @@ mirror_call_roll(Group *group, Roster **found)
 	return present;
 }
 
-Roster *
-mirror_open_members(Group *group)
+static Roster *
+open_members(SyncGroup *group, Rest **rest)
 {
 	Run *run = group->run;
 	Roster *roster;
@@ -127,34 +128,61 @@ mirror_open_members(Group *group)
 		if (entry->table)
 			tables = lappend(tables, entry->table);
 	group_begin(group, tables);
+	*rest = rest_begin(group, entries);
 	foreach_ptr (Entry, entry, entries)
-		(void) group_open(group, entry->member);
+		rest_open(*rest, group, entry->member, foreach_current_index(entry));
 	return roster;
 }
 
-static void
-execute(Group *group, void *unused)
+Roster *
+mirror_open_members(SyncGroup *group)
 {
-	Roster *roster = mirror_open_members(group);
+	Rest *unused;
+
+	return open_members(group, &unused);
+}
+
+/* The argument points to a bool: whether sync_get_ahead() may be called, and then whether it has
+ * done anything. */
+static void
+execute(SyncGroup *group, void *argument)
+{
+	bool *gets_ahead = argument;
+	Rest *rest;
+	Roster *roster = open_members(group, &rest);
 	Designs *designs = designs_read(group);
 
 	foreach_ptr (Sync, sync, group->syncs)
 		group_prepare(sync, designs_shape_table(designs, sync));
 	departed_untie(group, roster);
+	if ((*gets_ahead = *gets_ahead && sync_get_ahead(group->run, group->syncs)))
+		return;
 	group_arrange(group);
 	group_sync(group);
+	rest_note_source(rest);
 	group_commit(group);
+	deferral_build_indexes(group->run);
 	designs_build(designs);
+	deferral_build_foreign_keys(group->run);
+	rest_store(rest);
 }
 
 void
 mirror_attempt(Run *run)
 {
-	Group *group;
+	bool gets_ahead = true;
+	SyncGroup *group;
 
 	mirror_refuse_after_cut_over(run);
 	group = group_create(run);
-	group_run(group, execute, NULL);
+	group_run(group, execute, &gets_ahead);
+	if (gets_ahead)
+	{
+		session_cache_release_all(run->sessions);
+		run->findings = NIL;
+		group = group_create(run);
+		group_run(group, execute, &(bool){false});
+	}
 	group_close(group);
 }
 
@@ -166,7 +194,7 @@ mirror_execute(Run *run)
 }
 
 static void
-visit_members(Group *group, void *argument)
+visit_members(SyncGroup *group, void *argument)
 {
 	const Visit *visit = argument;
 
@@ -190,7 +218,7 @@ visit_members(Group *group, void *argument)
 void
 mirror_visit(Run *run, AdhocAccess access, void (*step)(Sync *, void *), void *argument)
 {
-	Group *group = group_create(run);
+	SyncGroup *group = group_create(run);
 
 	group_run(group, visit_members, &(Visit){access, step, argument});
 	group_close(group);

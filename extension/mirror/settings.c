@@ -34,6 +34,7 @@ static const struct
     {"on_new_column", "true"},
     {"max_delete_share", "true"},
     {"synced_at_column", "true"},
+    {"defer_indexes", "true"},
 };
 
 /* A member has no runs of its own for these to apply to. A job that joins may bring them along. */
@@ -96,10 +97,14 @@ mirror_validate(const Job *job)
 	if (!job_text(job, "capture") || job_is(job, "capture", "watermark"))
 		refuse_setting(psprintf("mirror \"%s\" needs a capture that suits every table", job->name),
 		               "Leave capture at auto, and name the watermark columns in watermarks.");
-	if (!job_is(job, "checkpoint_in", "target") || job_int(job, "parallelism", 1) != 1)
+	if (!job_is(job, "checkpoint_in", "target"))
+		refuse_setting(psprintf("mirror \"%s\" cannot change checkpoint_in", job->name),
+		               "It commits its checkpoints with its rows.");
+	if (job_text(job, "target") && job_int(job, "parallelism", 1) != 1)
 		refuse_setting(
-		    psprintf("mirror \"%s\" cannot change checkpoint_in or parallelism", job->name),
-		    "It reads one snapshot, and commits its checkpoints with its rows.");
+		    psprintf("mirror \"%s\" cannot have parallelism, since its target is remote",
+		             job->name),
+		    "Parallel writers load only this database. Run the mirror in its target, or leave parallelism at 1.");
 	validate_ends(job);
 }
 

@@ -12,7 +12,7 @@
 
 typedef struct Survey
 {
-	const Group *group;
+	const SyncGroup *group;
 	const Roster *roster;
 	List *kinds; /* and for each, the List of the names that the target lacks */
 	List *names;
@@ -198,7 +198,7 @@ survey_sequences(Survey *survey)
 }
 
 void
-uncopied_note(const Group *group, const Roster *roster, Severity severity)
+uncopied_note(const SyncGroup *group, const Roster *roster, Severity severity)
 {
 	Survey survey = {group, roster, NIL, NIL};
 

@@ -60,7 +60,7 @@ queue_check(Run *run)
 	    [HANDLER_EXPORT] = "each is written to exactly one file",
 	};
 	const Queue *queue = queue_of(run->job);
-	const QueueTable *table = queue_table_open(run->job);
+	const QueueTable *table = queue_table_open(run->job, run->sessions);
 
 	check_table(run, table);
 	check_items(run, queue);

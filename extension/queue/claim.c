@@ -67,7 +67,8 @@ claimer_open(Run *run, const Queue *queue)
 {
 	Claimer *claimer = palloc(sizeof(Claimer));
 
-	*claimer = (Claimer){run, queue, queue_table_open(run->job), .memory = CurrentMemoryContext};
+	*claimer = (Claimer){run, queue, queue_table_open(run->job, run->sessions),
+	                     .memory = CurrentMemoryContext};
 	claimer->limit = MAX_CLAIM_VALUES / list_length(claimer->table->key);
 	return claimer;
 }

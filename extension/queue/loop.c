@@ -29,6 +29,9 @@
 /* A run waits for a retry that is due this soon, and leaves later ones to the next run. */
 #define RETRY_WAIT_MS 5000
 
+/* A poll whose rows keep coming gives its poller's other jobs a turn after this long. */
+#define POLL_TURN_MS 5000
+
 typedef struct Leader
 {
 	Run *run;
@@ -140,6 +143,9 @@ should_yield(Leader *leader)
 	    status.queued == 0 && status.busy > 0 && status.stats.done == leader->done_at_claim;
 
 	leader->done_at_claim = status.stats.done;
+	if (leader->run->poll)
+		return leader->run->poll->has_more =
+		           !is_stuck && has_passed(leader->run->began, POLL_TURN_MS);
 	return xact_mode() == XACT_WORKER && !is_stuck && queue_next_run_is_overdue(leader->run);
 }
 
@@ -167,7 +173,7 @@ open_and_claim(void *argument)
 	else if (should_yield(leader))
 		return;
 	leader->claim = claim_next(leader->claimer, leader->claim_limit);
-	queue_record_poll(leader->run->job);
+	queue_record_poll(leader->run);
 	xact_commit();
 }
 
@@ -191,7 +197,7 @@ claim_rows(Leader *leader, int limit)
 	if (!error)
 		return;
 	if (leader->claimer)
-		session_close(leader->claimer->table->session);
+		session_discard(leader->run->sessions, leader->claimer->table->session);
 	leader->run->counts.read = read;
 	leader->claiming_stopped = true;
 	leader->claim_error = error;
@@ -225,7 +231,10 @@ rows_wanted(const Leader *leader)
 
 	/* Unless more rows are likely to wait, poll only when idle or when the interval has passed. */
 	if (!eager && !(is_idle(leader) && !source_is_drained(leader)) &&
-	    !has_passed(leader->claimed_at, POLL_INTERVAL_MS))
+	    !has_passed(leader->claimed_at,
+	                leader->run->poll
+	                    ? (int) Min(queue->job->poll_interval / 1000, POLL_INTERVAL_MS)
+	                    : POLL_INTERVAL_MS))
 		return 0;
 	return is_http ? (int) Min(Max(status.stats.done, queue->concurrency), queue->batch_size)
 	               : queue->batch_size;
@@ -311,7 +320,8 @@ leader_step(Leader *leader)
 		if (endpoint_seems_down(leader, false))
 			probe_endpoint(leader);
 	}
-	if (was_idle && source_is_drained(leader) && next_retry_in(leader) > RETRY_WAIT_MS)
+	if (was_idle && source_is_drained(leader) &&
+	    next_retry_in(leader) > (leader->run->poll ? 0 : RETRY_WAIT_MS))
 		return false;
 
 	add_due_retries(leader);
@@ -402,6 +412,8 @@ queue_execute(Run *run)
 	PG_END_TRY();
 	if (leader.claim_error)
 		ReThrowError(leader.claim_error);
+	if (leader.claimer)
+		session_release(run->sessions, leader.claimer->table->session);
 
 	/* A poll that found nothing to do leaves no record, unless it has warned. */
 	if (!run->warnings &&

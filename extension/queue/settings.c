@@ -100,6 +100,9 @@ queue_validate(const Job *job)
 		if (job_text(job, sync_settings[i]))
 			refuse_setting(psprintf("queue \"%s\" cannot have %s", job->name, sync_settings[i]),
 			               "That setting is for jobs that sync a table. Leave it NULL.");
+	if (job_bool(job, "defer_indexes"))
+		refuse_setting(psprintf("queue \"%s\" cannot have defer_indexes", job->name),
+		               "That setting is for jobs that sync a table. Leave it false.");
 	check_range(job, "concurrency", queue->concurrency, MAX_CONCURRENCY, NULL);
 	check_range(job, "max_attempts", queue->max_attempts, MOST_ATTEMPTS, NULL);
 	check_range(job, "item_timeout", queue->item_timeout_ms, PG_INT32_MAX,

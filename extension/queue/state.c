@@ -10,10 +10,12 @@
 void
 queue_state_open(const Job *job, bool off_hours)
 {
-	catalog_query("INSERT INTO tidemark.queue_state AS s (job_name, off_hours) "
-	              "VALUES ($1, $2::boolean) ON CONFLICT (job_name) "
-	              "DO UPDATE SET off_hours = $2::boolean WHERE s.off_hours <> $2::boolean",
-	              2, job->name, bool_text(off_hours));
+	/* ON CONFLICT would lock the row, and so write, even if it changed nothing. */
+	catalog_query(
+	    "INSERT INTO tidemark.queue_state (job_name, off_hours) SELECT $1, $2::boolean "
+	    "WHERE NOT EXISTS (SELECT FROM tidemark.queue_state WHERE job_name = $1 AND off_hours = $2::boolean) "
+	    "ON CONFLICT (job_name) DO UPDATE SET off_hours = $2::boolean",
+	    2, job->name, bool_text(off_hours));
 }
 
 /* A source in this database has gone back just as far as the items have. */
@@ -36,11 +38,12 @@ queue_notice_failover(Run *run)
 }
 
 void
-queue_record_poll(const Job *job)
+queue_record_poll(const Run *run)
 {
 	catalog_query(
-	    "UPDATE tidemark.queue_state SET polled_at = clock_timestamp() WHERE job_name = $1", 1,
-	    job->name);
+	    "UPDATE tidemark.queue_state SET polled_at = clock_timestamp() WHERE job_name = $1 AND "
+	    "  ($2::boolean OR polled_at IS NULL OR polled_at < clock_timestamp() - interval '1 minute')",
+	    2, run->job->name, bool_text(!run->poll || run->counts.read > 0));
 }
 
 int64
@@ -54,13 +57,14 @@ queue_report_dead(Run *run)
 	    "FROM dead ORDER BY id LIMIT 1",
 	    1, job->name);
 	int64 count = first->nrows > 0 ? result_int(first, 0, 0) : 0;
+	int64 run_id = count > 0 ? run_record_id(run) : 0;
 
 	if (count > 0 && alert_is_wanted(job, "failure"))
 		alert_queue(
-		    job, run->id, "dead",
+		    job, run_id, "dead",
 		    psprintf("tidemark queue \"%s\" has %lld new dead row%s (run %lld). Key %s: %s\n"
 		             "tidemark.retry_items() sends dead rows round again.",
-		             job->name, (long long) count, count == 1 ? "" : "s", (long long) run->id,
+		             job->name, (long long) count, count == 1 ? "" : "s", (long long) run_id,
 		             result_text(first, 0, 1), result_text(first, 0, 2)));
 	return count;
 }

@@ -14,7 +14,7 @@ extern void queue_state_open(const Job *job, bool off_hours);
 extern void queue_notice_failover(Run *run);
 
 /* Record the time of a poll, which tidemark.status shows. */
-extern void queue_record_poll(const Job *job);
+extern void queue_record_poll(const Run *run);
 
 /* Queue one alert for all dead items that have not been reported, and return their number. */
 extern int64 queue_report_dead(Run *run);

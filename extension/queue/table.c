@@ -128,12 +128,12 @@ choose_status(QueueTable *table, const Job *job)
 }
 
 QueueTable *
-queue_table_open(const Job *job)
+queue_table_open(const Job *job, SessionCache *sessions)
 {
 	QueueTable *table = palloc0(sizeof(QueueTable));
 	const TableName *name;
 
-	table->session = session_open(job_text(job, "source"), SESSION_WRITER);
+	table->session = session_acquire(sessions, job_text(job, "source"), SESSION_CLAIMER);
 	parse_settings(table, job, table->session->kind);
 	name = name_of(table, job);
 	table->rows = table->info = describe_table(table->session, name, ACCESS_READ);

@@ -5,7 +5,7 @@
 #include "catalog/job.h"
 #include "dialect/queue.h"
 #include "queue/custom.h"
-#include "session/session.h"
+#include "session/cache.h"
 
 typedef struct OrderTerm
 {
@@ -39,7 +39,7 @@ typedef struct QueueTable
 extern void queue_table_validate(const Job *job);
 
 /* Connect to the source, describe the table, and resolve the key, status and order. */
-extern QueueTable *queue_table_open(const Job *job);
+extern QueueTable *queue_table_open(const Job *job, SessionCache *sessions);
 
 /* Whether rows are claimed in rising order of the key's first column. */
 extern bool queue_table_follows_key(const QueueTable *table);

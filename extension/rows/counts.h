@@ -19,6 +19,13 @@ counts_add(RunCounts a, RunCounts b)
 	                   a.deleted + b.deleted, a.rejected + b.rejected, a.stripped + b.stripped};
 }
 
+static inline RunCounts
+counts_subtract(RunCounts a, RunCounts b)
+{
+	return (RunCounts){a.read - b.read,       a.inserted - b.inserted, a.updated - b.updated,
+	                   a.deleted - b.deleted, a.rejected - b.rejected, a.stripped - b.stripped};
+}
+
 static inline int64
 counts_changed(RunCounts counts)
 {

@@ -1,4 +1,4 @@
-/* Turns an error into a run's outcome, and keeps the timer that enforces a job's timeout. */
+/* Makes a run's outcome, and keeps the timer that enforces a job's timeout. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -25,6 +25,12 @@ is_local_cancel(const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_QUERY_CANCELED && error->message_id &&
 	       strcmp(error->message_id, "canceling statement due to user request") == 0;
+}
+
+Outcome
+outcome_of_success(const Run *run)
+{
+	return (Outcome){"succeeded", .caught_up_at = run->trace == RUN_SKIPPED ? 0 : run->began};
 }
 
 Outcome

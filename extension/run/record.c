@@ -159,9 +159,15 @@ record_start(Run *run)
 }
 
 void
-record_counts(const Run *run)
+record_counts(Run *run)
 {
-	const RunCounts *counts = &run->counts;
+	int64 id;
+	RunCounts counts;
+
+	if (run->poll && run->counts.read + run->counts.rejected + counts_changed(run->counts) == 0)
+		return;
+	id = run_record_id(run);
+	counts = run->poll ? counts_add(run->poll->earlier, run->counts) : run->counts;
 
 	/* Skip an update that changes nothing, so that the commit need not wait for the disk. */
 	catalog_query("UPDATE tidemark.sync_run SET rows_read = $2::bigint, rows_inserted = $3::bigint,"
@@ -171,33 +177,59 @@ record_counts(const Run *run)
 	              "WHERE id = $1::bigint AND ARRAY[rows_read, rows_inserted, rows_updated,"
 	              "  rows_deleted, rows_rejected, nuls_stripped, coalesce(rows_expected, -1)] <>"
 	              "  ARRAY[$2, $3, $4, $5, $6, $7, $8]::bigint[]",
-	              8, int_text(run->id), int_text(counts->read), int_text(counts->inserted),
-	              int_text(counts->updated), int_text(counts->deleted), int_text(counts->rejected),
-	              int_text(counts->stripped), int_text(run->rows_expected));
+	              8, int_text(id), int_text(counts.read), int_text(counts.inserted),
+	              int_text(counts.updated), int_text(counts.deleted), int_text(counts.rejected),
+	              int_text(counts.stripped), int_text(run->rows_expected));
+}
+
+RunCounts
+record_stored_counts(int64 run_id)
+{
+	TextResult *row =
+	    catalog_query("SELECT rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected,"
+	                  "  nuls_stripped FROM tidemark.sync_run WHERE id = $1::bigint",
+	                  1, int_text(run_id));
+
+	if (row->nrows == 0)
+		elog(ERROR, "the record of run " INT64_FORMAT " is gone", run_id);
+	return (RunCounts){result_int(row, 0, 0), result_int(row, 0, 1), result_int(row, 0, 2),
+	                   result_int(row, 0, 3), result_int(row, 0, 4), result_int(row, 0, 5)};
 }
 
 void
-record_warning(const Run *run, const char *warning)
+record_fetch_counts(Run *run)
+{
+	run->counts = record_stored_counts(run_record_id(run));
+	if (run->poll)
+		run->counts = counts_subtract(run->counts, run->poll->earlier);
+}
+
+void
+record_add_counts(int64 run_id, RunCounts counts)
+{
+	catalog_query(
+	    "UPDATE tidemark.sync_run SET rows_read = rows_read + $2::bigint,"
+	    "  rows_inserted = rows_inserted + $3::bigint, rows_updated = rows_updated + $4::bigint,"
+	    "  nuls_stripped = nuls_stripped + $5::bigint WHERE id = $1::bigint",
+	    5, int_text(run_id), int_text(counts.read), int_text(counts.inserted),
+	    int_text(counts.updated), int_text(counts.stripped));
+}
+
+void
+record_warning(Run *run, const char *warning)
 {
 	catalog_query("UPDATE tidemark.sync_run SET warnings = warnings || $2 "
 	              "WHERE id = $1::bigint AND $2 <> ALL (warnings)",
-	              2, int_text(run->id), warning);
+	              2, int_text(run_record_id(run)), warning);
 }
 
 void
 record_retry(Run *run, const char *error)
 {
-	TextResult *row = catalog_query(
-	    "UPDATE tidemark.sync_run SET attempts = attempts + 1, retried_after = $2 "
-	    "WHERE id = $1::bigint "
-	    "RETURNING rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected,"
-	    "  nuls_stripped",
-	    2, int_text(run->id), error);
-
-	if (row->nrows == 0)
-		elog(ERROR, "the record of run " INT64_FORMAT " is gone", run->id);
-	run->counts = (RunCounts){result_int(row, 0, 0), result_int(row, 0, 1), result_int(row, 0, 2),
-	                          result_int(row, 0, 3), result_int(row, 0, 4), result_int(row, 0, 5)};
+	catalog_query(
+	    "UPDATE tidemark.sync_run SET attempts = attempts + 1, retried_after = $2 WHERE id = $1::bigint",
+	    2, int_text(run_record_id(run)), error);
+	record_fetch_counts(run);
 }
 
 /*
@@ -223,8 +255,9 @@ start_followers(const char *job_name)
  * rows. If a run changes rows and then fails, followers_due makes the next success start them.
  */
 static void
-update_state(const char *job_name, const char *status, bool moved_rows)
+update_state(const char *job_name, const Outcome *outcome, bool moved_rows)
 {
+	const char *status = outcome->status;
 	TextResult *before = catalog_query(
 	    "UPDATE tidemark.sync_job_state s SET"
 	    "  succeeded_at = CASE $2 WHEN 'succeeded' THEN clock_timestamp() ELSE s.succeeded_at END,"
@@ -234,6 +267,12 @@ update_state(const char *job_name, const char *status, bool moved_rows)
 	    "RETURNING before.followers_due",
 	    3, job_name, status, bool_text(moved_rows));
 
+	/* This is a statement of its own, since a failure is recorded before the extension is updated
+	 * too. */
+	if (outcome->caught_up_at != 0)
+		catalog_query(
+		    "UPDATE tidemark.sync_job_state SET caught_up_at = $2::timestamptz WHERE job_name = $1",
+		    2, job_name, time_text(outcome->caught_up_at));
 	if (strcmp(status, "succeeded") == 0 &&
 	    (moved_rows || (before->nrows > 0 && result_bool(before, 0, 0))))
 		start_followers(job_name);
@@ -248,11 +287,11 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 	    "    SELECT c.watermark FROM tidemark.sync_checkpoint c"
 	    "    WHERE c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner) "
 	    "FROM tidemark.sync_job j WHERE r.id = $1::bigint AND r.status = $2 AND j.name = r.job_name "
-	    "RETURNING j.name, rows_inserted + rows_updated + rows_deleted > 0, j.notify IS NOT NULL,"
+	    "RETURNING j.name, rows_inserted + rows_updated + rows_deleted > $7::bigint, j.notify IS NOT NULL,"
 	    "  json_build_object('job', j.name, 'run_id', r.id, 'status', r.status,"
-	    "    'rows_changed', rows_inserted + rows_updated + rows_deleted)::jsonb",
-	    6, int_text(run_id), status, outcome->status, outcome->sqlstate, outcome->error,
-	    outcome->hint);
+	    "    'rows_changed', rows_inserted + rows_updated + rows_deleted - $7::bigint)::jsonb",
+	    7, int_text(run_id), status, outcome->status, outcome->sqlstate, outcome->error,
+	    outcome->hint, int_text(outcome->changed_earlier));
 
 	Assert(strcmp(status, "queued") == 0 || strcmp(status, "running") == 0);
 	if (ended->nrows == 0)
@@ -264,8 +303,8 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 	    "  (r.job_version, r.status, r.sqlstate, r.error, r.error_hint, r.warnings, r.finished_at, r.watermark) "
 	    "FROM tidemark.sync_run r WHERE r.id = $1::bigint AND " MERGED_INTO_R,
 	    1, int_text(run_id));
-	update_state(result_text(ended, 0, 0), outcome->status, result_bool(ended, 0, 1));
-	if (result_bool(ended, 0, 2))
+	update_state(result_text(ended, 0, 0), outcome, result_bool(ended, 0, 1));
+	if (result_bool(ended, 0, 2) && !outcome->skips_alert)
 		alert_run_ended(run_id);
 
 	/* Any role can listen, so the payload holds no value from a row and no error. */
@@ -278,6 +317,7 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 void
 record_end_quietly(const Run *run)
 {
+	Outcome outcome = outcome_of_success(run);
 	bool still_failing =
 	    run->trace == RUN_SKIPPED &&
 	    catalog_exists("SELECT FROM tidemark.sync_job_state WHERE job_name = $1 AND failures > 0",
@@ -285,7 +325,7 @@ record_end_quietly(const Run *run)
 
 	Assert(run->trace != RUN_RECORDED);
 	if (!still_failing)
-		update_state(run->job->name, "succeeded", false);
+		update_state(run->job->name, &outcome, false);
 	if (!still_failing && job_text(run->job, "notify"))
 		alert_run_ended(run->id);
 	catalog_query("WITH gone AS (DELETE FROM tidemark.sync_run merged USING tidemark.sync_run r"
@@ -316,7 +356,7 @@ record_end_orphan(int64 run_id)
 {
 	static const Outcome died = {
 	    "failed", "57P02", "the run was interrupted: its process or its server stopped",
-	    "The batches that it committed are kept, and the next run resumes after them."};
+	    .hint = "The batches that it committed are kept, and the next run resumes after them."};
 
 	(void) record_end(run_id, "running", &died);
 }

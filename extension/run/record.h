@@ -15,13 +15,16 @@
 
 #include "run/run.h"
 
-/* How a run ended. All but the status may be NULL. */
+/* How a run ended. All but the status may be zero. */
 typedef struct Outcome
 {
 	const char *status;
 	const char *sqlstate;
 	const char *error;
 	const char *hint;
+	int64 caught_up_at;    /* when the run began, if it has succeeded */
+	int64 changed_earlier; /* the rows in its record that earlier polls changed */
+	bool skips_alert;
 } Outcome;
 
 /*
@@ -47,10 +50,19 @@ extern void record_forget_own_runs(void);
 extern bool record_start(Run *run);
 
 /* Store the run's counts. */
-extern void record_counts(const Run *run);
+extern void record_counts(Run *run);
+
+/* Return the counts in a record. */
+extern RunCounts record_stored_counts(int64 run_id);
+
+/* Set the run's counts to those that are stored. */
+extern void record_fetch_counts(Run *run);
+
+/* In a parallel writer: add to the counts of its leader's run. */
+extern void record_add_counts(int64 run_id, RunCounts counts);
 
 /* Add a warning to the record, unless it is there already. */
-extern void record_warning(const Run *run, const char *warning);
+extern void record_warning(Run *run, const char *warning);
 
 /* Count one more attempt, and reset the run's counts to those that were committed. */
 extern void record_retry(Run *run, const char *error);
@@ -77,6 +89,9 @@ extern void record_end_orphan(int64 run_id);
 extern void record_end_earlier_runs(const char *job_name);
 
 /* In outcome.c: */
+
+/* Return the outcome of a run that has succeeded. */
+extern Outcome outcome_of_success(const Run *run);
 
 /* Return the outcome of a run that ended in this error: cancelled or failed. */
 extern Outcome outcome_of_error(const ErrorData *error);

@@ -14,6 +14,7 @@
 #include "bgworker/launch.h"
 #include "catalog/catalog.h"
 #include "run/meter.h"
+#include "run/poll.h"
 #include "run/record.h"
 #include "run/run.h"
 
@@ -60,10 +61,20 @@ run_for_member(Run *run, Job *member)
 	              run->force,
 	              run->began,
 	              .rows_expected = -1,
+	              .poll = run->poll,
 	              .parent = run,
 	              .memory = run->memory,
 	              .sessions = run->sessions};
 	return part;
+}
+
+int64
+run_record_id(Run *run)
+{
+	run = run_root(run);
+	if (run->poll)
+		poll_open_record(run);
+	return run->id;
 }
 
 char *
@@ -111,6 +122,7 @@ run_warn(Run *run, const char *message, const char *hint)
 	char *warning = hint ? psprintf("%s. %s", message, hint) : pstrdup(message);
 	MemoryContext context;
 
+	run->has_warned = true;
 	if (run->parent)
 	{
 		run_warn(run->parent, run_name_table(run, message), hint);
@@ -118,6 +130,8 @@ run_warn(Run *run, const char *message, const char *hint)
 	}
 	if (list_length(run->warnings) >= MAX_WARNINGS ||
 	    list_member(run->warnings, makeString(warning)))
+		return;
+	if (run->poll && poll_has_warned(run, warning))
 		return;
 	ereport(WARNING, errmsg("%s", message), hint ? errhint("%s", hint) : 0);
 	if (!run_is_adhoc(run))
@@ -224,6 +238,24 @@ lock_job(Execution *execution)
 	return job;
 }
 
+/* The same for a poll. Returns NULL if the job is in use, or is no longer this process's to poll.
+ */
+static Job *
+try_lock_job(Execution *execution)
+{
+	Job *job = job_find(execution->job_name);
+
+	if (!job || !lock_try(LOCK_CHECKPOINT, job->checkpoint_key, FOR_SESSION))
+		return NULL;
+	execution->locked_checkpoint = job->checkpoint_key;
+	execution->holds_job = lock_try(LOCK_JOB, job->name, FOR_SESSION);
+	job = execution->holds_job ? job_find(execution->job_name) : NULL;
+	return job && job_is_polled(job) && job->owner == GetUserId() &&
+	               strcmp(job->checkpoint_key, execution->locked_checkpoint) == 0
+	           ? job
+	           : NULL;
+}
+
 /* Makes one attempt, after a pause unless it is the first. */
 static void
 execute_attempt(Execution *execution, int attempt)
@@ -300,8 +332,10 @@ execute_with_retries(Execution *execution)
 {
 	Run *run = &execution->run;
 
-	/* The caller's transaction keeps its snapshot and its locks, so the error would only recur. */
-	int usual_retries = xact_mode() == XACT_CALLER ? 0 : job_int(run->job, "retries", 0);
+	/* The caller's transaction keeps its snapshot and its locks, so the error would only recur. A
+	 * poller must not sleep for one job, so the next poll is the retry. */
+	int usual_retries =
+	    xact_mode() == XACT_CALLER || run->poll ? 0 : job_int(run->job, "retries", 0);
 	int retries = usual_retries;
 	int previous_code = 0;
 
@@ -338,13 +372,15 @@ execute_with_retries(Execution *execution)
 }
 
 static void
-record_outcome(const Run *run, const ErrorData *error)
+record_outcome(Run *run, const ErrorData *error)
 {
-	Outcome outcome = error ? outcome_of_error(error) : (Outcome){.status = "succeeded"};
+	Outcome outcome = error ? outcome_of_error(error) : outcome_of_success(run);
 
 	if (!error)
 		record_counts(run);
-	if (!error && run->trace != RUN_RECORDED)
+	if (run->poll)
+		poll_end(run, outcome, error);
+	else if (!error && run->trace != RUN_RECORDED)
 		record_end_quietly(run);
 	else
 		(void) record_end(run->id, "running", &outcome);
@@ -362,9 +398,12 @@ execute_and_record(void *argument)
 	bool was_cancelled;
 	bool cancelled_late;
 
-	run->job = lock_job(execution);
+	if (!(run->job = run->poll ? try_lock_job(execution) : lock_job(execution)))
+		return;
 	record_end_earlier_runs(run->job->name);
-	if (!record_start(run))
+	if (run->poll)
+		poll_begin(run);
+	else if (!record_start(run))
 		return;
 	xact_commit();
 	execution->left_running = xact_mode() != XACT_CALLER;
@@ -372,9 +411,10 @@ execute_and_record(void *argument)
 	job_use_settings(run->job);
 	run->meter = meter_begin();
 	run_timer_start(run->job);
-	run->sessions = session_cache_create();
+	run->sessions = run->poll ? run->poll->sessions : session_cache_create();
 	error = execute_with_retries(execution);
-	session_cache_close(run->sessions);
+	if (!run->poll)
+		session_cache_close(run->sessions);
 	run_timer_stop(run->job, error);
 	was_cancelled = error && error->sqlerrcode == ERRCODE_QUERY_CANCELED;
 
@@ -406,9 +446,9 @@ leave_to_dispatcher(int code, Datum argument)
 		dispatcher_wake();
 }
 
-int64
-run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode,
-            void (*attempt)(Run *run))
+/* Executes a run of which only what its caller decides is filled in. */
+static int64
+execute(const char *job_name, Run run, XactMode mode, void (*attempt)(Run *run))
 {
 	static bool registered = false;
 	Execution *execution = palloc0(sizeof(Execution));
@@ -423,11 +463,10 @@ run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode,
 		before_shmem_exit(leave_to_dispatcher, 0);
 	registered = true;
 
-	execution->run = (Run){.id = queued_id,
-	                       .force = force,
-	                       .began = GetCurrentTimestamp(),
-	                       .rows_expected = -1,
-	                       .memory = CurrentMemoryContext};
+	run.began = GetCurrentTimestamp();
+	run.rows_expected = -1;
+	run.memory = CurrentMemoryContext;
+	execution->run = run;
 	execution->job_name = job_name;
 	execution->attempt = attempt;
 	error_context_stack = &context;
@@ -449,4 +488,17 @@ run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode,
 	if (execution->error)
 		ReThrowError(execution->error);
 	return execution->run.id;
+}
+
+int64
+run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode,
+            void (*attempt)(Run *run))
+{
+	return execute(job_name, (Run){.id = queued_id, .force = force}, mode, attempt);
+}
+
+void
+run_poll(const char *job_name, Poll *poll, void (*attempt)(Run *run))
+{
+	(void) execute(job_name, (Run){.poll = poll}, XACT_WORKER, attempt);
 }

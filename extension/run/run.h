@@ -51,9 +51,27 @@ typedef struct SentCommit
 	RunCounts counts;
 } SentCommit;
 
+/* What a poller and one of its polls tell each other. poll.h says how polls are recorded. */
+typedef struct Poll
+{
+	SessionCache *sessions; /* the poller's */
+	int failures;           /* of the polls just before this one */
+
+	/* The job's kind may keep these from poll to poll. They start at 0, and may go back to it. */
+	uint64 notes[POLL_NOTES];
+
+	/* Set by the poll. */
+	bool has_begun;        /* false if the job is in use, or is no longer to be polled */
+	bool has_remote_hooks; /* the job runs its own SQL in a remote session */
+	bool has_rows;         /* it has read or removed some */
+	bool has_more;         /* it ended only to give other jobs a turn */
+	bool is_caught_up;     /* it has succeeded, and did look at its source */
+	RunCounts earlier;     /* what its row of sync_run held before it */
+} Poll;
+
 typedef struct Run
 {
-	int64 id; /* 0 in an ad hoc run (adhoc.h), which has no record */
+	int64 id; /* 0 in an ad hoc run (adhoc.h), and in a poll until it needs a record */
 	Job *job;
 	bool force;
 	int64 began; /* when; unlike the id, no run of a restored or a second installation shares it */
@@ -61,7 +79,9 @@ typedef struct Run
 	int64 rows_expected; /* an estimate of counts.read at the end; -1 if unknown */
 	RunTrace trace;
 	SentCommit last_sent;
-	List *findings;     /* of this attempt */
+	List *findings; /* of this attempt */
+	Poll *poll;     /* NULL unless the run is a poll */
+	bool has_warned;
 	struct Run *parent; /* for a mirror's member, the mirror's run, which has the record */
 
 	/* These outlive each attempt. */
@@ -81,10 +101,13 @@ typedef struct Run
 extern int64 run_execute(const char *job_name, bool force, int64 queued_id, XactMode mode,
                          void (*attempt)(Run *run));
 
+/* The same for a poll, which waits for no lock and makes one attempt. */
+extern void run_poll(const char *job_name, Poll *poll, void (*attempt)(Run *run));
+
 static inline bool
 run_is_adhoc(const Run *run)
 {
-	return run->id == 0;
+	return run->id == 0 && !run->poll;
 }
 
 /* Returns one member's part of a mirror's run, with counts and findings of its own. */
@@ -96,6 +119,10 @@ run_root(Run *run)
 {
 	return run->parent ? run->parent : run;
 }
+
+/* Returns the id of the run's record, which a poll creates now if it has none. 0 if it is ad hoc.
+ */
+extern int64 run_record_id(Run *run);
 
 /* Returns a member's message as its mirror shows it, after the name of its table. */
 extern char *run_name_table(const Run *member, const char *message);

@@ -63,11 +63,12 @@ job_entry(const char *job_name, const char *schedule, const char *owner)
 static List *
 append_housekeeping(List *entries)
 {
-	TextResult *role =
-	    catalog_query("SELECT rolname FROM tidemark.sync_job JOIN pg_roles ON oid = owner "
-	                  "WHERE enabled AND rolcanlogin AND coalesce(schedule, notify) IS NOT NULL "
-	                  "ORDER BY schedule IS NULL, NOT rolsuper, oid LIMIT 1",
-	                  0);
+	TextResult *role = catalog_query(
+	    psprintf("SELECT rolname FROM tidemark.sync_job JOIN pg_roles ON oid = owner "
+	             "WHERE enabled AND rolcanlogin AND num_nonnulls(schedule, notify%s) > 0 "
+	             "ORDER BY schedule IS NULL, NOT rolsuper, oid LIMIT 1",
+	             catalog_is_updated() ? ", poll_interval" : ""),
+	    0);
 	char *name = psprintf(CRON_HOUSEKEEPING_PREFIX "%s", get_database_name(MyDatabaseId));
 
 	if (role->nrows == 0)
@@ -151,11 +152,11 @@ needs_check(const Job *old, const Job *job)
 	                    (is_scheduled(job) && !is_scheduled(old)));
 }
 
-/* Whether the dispatcher has entries to write or alerts to watch for this job. */
+/* Whether the dispatcher has entries to write, alerts to watch or polls to arrange for this job. */
 static bool
 concerns_dispatcher(const Job *job)
 {
-	return job && (job_text(job, "schedule") || job_text(job, "notify"));
+	return job && (job_text(job, "schedule") || job_text(job, "notify") || job->poll_interval > 0);
 }
 
 void

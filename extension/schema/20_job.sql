@@ -84,7 +84,9 @@ CREATE TABLE tidemark.sync_job (
     exclude text[],
     watermarks text[],
     on_new_table text NOT NULL DEFAULT 'add',
-    copy_schema boolean NOT NULL DEFAULT true
+    copy_schema boolean NOT NULL DEFAULT true,
+    poll_interval interval,
+    defer_indexes boolean NOT NULL DEFAULT false
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job', '');
 
@@ -112,11 +114,11 @@ COMMENT ON COLUMN tidemark.sync_job.lookback IS
     'How far back each run reads again, to find rows whose watermark was set in the past';
 COMMENT ON COLUMN tidemark.sync_job.watermark_timezone IS 'The zone of a watermark that has none';
 COMMENT ON COLUMN tidemark.sync_job.batch_size IS 'Rows per commit; NULL to have it tuned';
-COMMENT ON COLUMN tidemark.sync_job.parallelism IS 'Streams for a first or full load';
+COMMENT ON COLUMN tidemark.sync_job.parallelism IS 'Streams for a first or full load, and writers for a first load into this database';
 COMMENT ON COLUMN tidemark.sync_job.owner IS 'The role that the job runs as, and whose members manage it';
 COMMENT ON COLUMN tidemark.sync_job.search_path IS 'The search_path of the job''s runs in this database';
 COMMENT ON COLUMN tidemark.sync_job.schedule IS 'When pg_cron starts the job';
-COMMENT ON COLUMN tidemark.sync_job.enabled IS 'Whether schedule and after_job start the job';
+COMMENT ON COLUMN tidemark.sync_job.enabled IS 'Whether schedule, poll_interval and after_job start the job';
 COMMENT ON COLUMN tidemark.sync_job.after_job IS 'Start when this other job has loaded rows';
 COMMENT ON COLUMN tidemark.sync_job.retries IS 'How many times a run tries again after a transient error';
 COMMENT ON COLUMN tidemark.sync_job.timeout IS 'How long a run may take, with its retries';
@@ -175,6 +177,10 @@ COMMENT ON COLUMN tidemark.sync_job.on_new_table IS
     'Mirrors: when the source gains a table: add or warn';
 COMMENT ON COLUMN tidemark.sync_job.copy_schema IS
     'Mirrors: give new tables the source''s indexes, keys and defaults';
+COMMENT ON COLUMN tidemark.sync_job.poll_interval IS
+    'Keep running, and poll this long after the last poll ended; in place of schedule';
+COMMENT ON COLUMN tidemark.sync_job.defer_indexes IS
+    'A first load into an empty table builds its indexes and constraints after the rows';
 
 -- No table has a foreign key to sync_job, since a parallel pg_restore loads an extension's tables in
 -- any order. job_unlink() deletes a job's rows instead.
@@ -200,7 +206,10 @@ CREATE TABLE tidemark.sync_job_state (
     stale_reported_at timestamptz,
     quiet_runs bigint[],
     cut_over_at timestamptz,
-    own_settings text[]
+    own_settings text[],
+    caught_up_at timestamptz,
+    fingerprint text,
+    fingerprint_at timestamptz
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_state', '');
 COMMENT ON TABLE tidemark.sync_job_state IS 'What each job remembers from run to run, beside its checkpoint';
@@ -214,6 +223,9 @@ COMMENT ON COLUMN tidemark.sync_job_state.cut_over_at IS
     'When the mirror was cut over; it then runs only if it is forced';
 COMMENT ON COLUMN tidemark.sync_job_state.own_settings IS
     'For a member of a mirror: the settings that were given to it alone, which a change of the mirror leaves as they are';
+COMMENT ON COLUMN tidemark.sync_job_state.caught_up_at IS 'When the last run that succeeded began';
+COMMENT ON COLUMN tidemark.sync_job_state.fingerprint IS
+    'Internal: how a run left both ends of a mirror or a member; while they stay so, runs pass the member over';
 
 -- Each argument but replace sets the column of sync_job that has its name, and repeats that column's default.
 CREATE FUNCTION tidemark.create_job(
@@ -266,7 +278,9 @@ CREATE FUNCTION tidemark.create_job(
     synced_at_column text DEFAULT NULL,
     target_triggers text DEFAULT 'fire',
     mirror text DEFAULT NULL,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT false
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_job IS 'Creates a job; the arguments are the columns of sync_job';

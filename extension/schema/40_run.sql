@@ -38,7 +38,7 @@ COMMENT ON COLUMN tidemark.sync_run.job_version IS 'The version of the job''s se
 COMMENT ON COLUMN tidemark.sync_run.nuls_stripped IS 'U+0000 characters that strip_nul removed';
 COMMENT ON COLUMN tidemark.sync_run.rows_expected IS 'An estimate of rows_read at the end';
 COMMENT ON COLUMN tidemark.sync_run.watermark IS 'The checkpoint''s watermark after the run';
-COMMENT ON COLUMN tidemark.sync_run.started_by IS 'run, start (as schedules do) or after_job';
+COMMENT ON COLUMN tidemark.sync_run.started_by IS 'run, start (as schedules do), after_job, or poll for a minute of polls';
 COMMENT ON COLUMN tidemark.sync_run.retried_after IS 'The last transient error that led to another attempt';
 
 CREATE PROCEDURE tidemark.run(

@@ -33,7 +33,8 @@ CREATE FUNCTION tidemark.create_queue(
     concurrency integer DEFAULT 4,
     item_timeout interval DEFAULT NULL,
     active_hours text DEFAULT NULL,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    poll_interval interval DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_queue IS 'Creates a job that claims the rows of a queue table, and handles each';

@@ -84,7 +84,9 @@ CREATE FUNCTION tidemark.create_jobs(
     capture text DEFAULT NULL,
     computed_columns jsonb DEFAULT NULL,
     synced_at_column text DEFAULT NULL,
-    target_triggers text DEFAULT 'fire'
+    target_triggers text DEFAULT 'fire',
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT false
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_jobs';

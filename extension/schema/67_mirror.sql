@@ -41,7 +41,10 @@ CREATE FUNCTION tidemark.create_mirror(
     notify text DEFAULT NULL,
     notify_on text[] DEFAULT '{success,failure,stale}',
     notify_format text DEFAULT 'slack',
-    stale_after interval DEFAULT NULL
+    stale_after interval DEFAULT NULL,
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT true,
+    parallelism integer DEFAULT 1
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_mirror';

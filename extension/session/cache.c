@@ -19,8 +19,8 @@ typedef struct CachedSession
 struct SessionCache
 {
 	MemoryContext memory;
-	List *sessions;     /* of CachedSession */
-	Session *shared[2]; /* by role */
+	List *sessions;                       /* of CachedSession */
+	Session *shared[SESSION_CLAIMER + 1]; /* by role */
 	char *snapshot_refusal;
 };
 
@@ -86,9 +86,10 @@ session_acquire(SessionCache *cache, const char *connection, SessionRole role)
 	if (!(cached = find_idle(cache, connection, role)))
 	{
 		MemoryContext outer = MemoryContextSwitchTo(cache->memory);
+		Session *session = session_open(connection, role);
 
 		cached = palloc(sizeof(CachedSession));
-		*cached = (CachedSession){session_open(connection, role), GetUserId(), role, false};
+		*cached = (CachedSession){session, GetUserId(), role, false};
 		cache->sessions = lappend(cache->sessions, cached);
 		MemoryContextSwitchTo(outer);
 	}
@@ -122,6 +123,29 @@ session_release(SessionCache *cache, Session *session)
 		cached->in_use &= cached->session != session;
 }
 
+void
+session_cache_release_all(SessionCache *cache)
+{
+	cache->shared[SESSION_READER] = cache->shared[SESSION_WRITER] = NULL;
+	foreach_ptr (CachedSession, cached, cache->sessions)
+		session_release(cache, cached->session);
+}
+
+void
+session_cache_empty(SessionCache *cache)
+{
+	while (cache->sessions)
+		evict(cache, linitial(cache->sessions));
+}
+
+void
+session_discard(SessionCache *cache, Session *session)
+{
+	foreach_ptr (CachedSession, cached, list_copy(cache->sessions))
+		if (cached->session == session)
+			evict(cache, cached);
+}
+
 /*
  * A writer may be inside a transaction, which closing it rolls back. A reader is kept unless
  * it has a snapshot, its answer is unfinished, or the network itself is in doubt.
@@ -133,7 +157,7 @@ session_cache_reclaim(SessionCache *cache, const ErrorData *error)
 
 	foreach_ptr (CachedSession, cached, list_copy(cache->sessions))
 		if (link_failed || cached->session->snapshot || cached->session->answer != ANSWER_ENDED ||
-		    (cached->in_use && cached->role == SESSION_WRITER))
+		    (cached->in_use && cached->role != SESSION_READER))
 			evict(cache, cached);
 		else
 			cached->in_use = false;
@@ -149,8 +173,7 @@ session_cache_give_up_snapshots(SessionCache *cache, const ErrorData *error)
 	cache->snapshot_refusal = MemoryContextStrdup(cache->memory, error->message);
 
 	/* A reader's session keeps its isolation level. */
-	while (cache->sessions)
-		evict(cache, linitial(cache->sessions));
+	session_cache_empty(cache);
 	return true;
 }
 

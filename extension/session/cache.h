@@ -1,8 +1,9 @@
 /*
  * Keeps remote sessions open between their users, so that one login serves many.
  *
- * A run owns one cache for all of its attempts. Nothing else can reach it, so a tidemark function
- * that is called from a run's own SQL has a cache of its own, and cannot close the run's sessions.
+ * A run owns one cache for all of its attempts, or a poller for all of its polls. Nothing else can
+ * reach it, so a tidemark function that is called from a run's own SQL has a cache of its own, and
+ * cannot close the run's sessions.
  */
 #ifndef TIDEMARK_SESSION_CACHE_H
 #define TIDEMARK_SESSION_CACHE_H
@@ -29,6 +30,15 @@ extern void session_unshare(SessionCache *cache, SessionRole role);
 
 /* Hands back a session that has no statement running and no transaction open. */
 extern void session_release(SessionCache *cache, Session *session);
+
+/* The same for all sessions, shared or not. */
+extern void session_cache_release_all(SessionCache *cache);
+
+/* Closes all sessions, but leaves the cache fit for use. */
+extern void session_cache_empty(SessionCache *cache);
+
+/* Closes a session that may be in any state. */
+extern void session_discard(SessionCache *cache, Session *session);
 
 /* Takes back the sessions whose user this error has ended, and closes those in doubt. */
 extern void session_cache_reclaim(SessionCache *cache, const ErrorData *error);

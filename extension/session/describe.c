@@ -192,6 +192,13 @@ describe_columns(Session *session, const TableInfo *table, Access access)
 	return columns;
 }
 
+void
+describe_indexes(Session *session, TableInfo *table)
+{
+	table->indexes = NIL;
+	read_indexes(table, session_fetch(session, dialect_of(session->kind)->list_indexes(table)));
+}
+
 TableInfo *
 describe_table(Session *session, const TableName *name, Access access)
 {
@@ -200,7 +207,7 @@ describe_table(Session *session, const TableName *name, Access access)
 	if (!table)
 		return NULL;
 	table->columns = describe_columns(session, table, access);
-	read_indexes(table, session_fetch(session, dialect_of(session->kind)->list_indexes(table)));
+	describe_indexes(session, table);
 	return table;
 }
 

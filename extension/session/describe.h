@@ -15,6 +15,9 @@ extern TableInfo *describe_name(Session *session, const TableName *name);
 /* Like describe_name(), with the columns, the indexes and the key. */
 extern TableInfo *describe_table(Session *session, const TableName *name, Access access);
 
+/* Read the table's indexes again. Its Columns stay, and so does a key that it has. */
+extern void describe_indexes(Session *session, TableInfo *table);
+
 /* Describe the columns of a SELECT. The label stands for it in messages. */
 extern TableInfo *describe_query(Session *session, const char *select, const char *label);
 

@@ -11,6 +11,7 @@
 #include "pgstat.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "base/memory.h"
 #include "compat.h"
@@ -185,6 +186,7 @@ local_send(Session *session, const Statement *statement, const char *formats)
 	                     .binary = formats[0] == FORMAT_BINARY};
 	SPIExecuteOptions options = {.dest = &receiver.destination,
 	                             .read_only = session->snapshot != NULL};
+	TimestampTz sent = GetCurrentTimestamp();
 	MemoryContext outer;
 	int level;
 	int result;
@@ -216,6 +218,7 @@ local_send(Session *session, const Statement *statement, const char *formats)
 		PopActiveSnapshot();
 	SPI_finish();
 	values_unpin(level);
+	session_waits[session->role] += GetCurrentTimestamp() - sent;
 }
 
 static bool

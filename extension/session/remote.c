@@ -3,6 +3,7 @@
 
 #include "libpq/pqformat.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "session/link.h"
 #include "text/utf8.h"
@@ -13,7 +14,21 @@ typedef struct RemoteSession
 	Link *link;
 	MemoryContext columns_memory;
 	int ncolumns;
+	bool has_answered; /* the latest statement has returned rows */
 } RemoteSession;
+
+/* Read the next frame of a statement's response. */
+static FrameType
+receive_frame(RemoteSession *remote, FrameReader *frame)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	FrameType type = link_receive(remote->link, frame);
+
+	if (!remote->has_answered)
+		session_waits[remote->session.role] += GetCurrentTimestamp() - began;
+	remote->has_answered |= type == FRAME_ROWS;
+	return type;
+}
 
 /* Handle the frame that must be the END of a response. */
 static void
@@ -65,7 +80,7 @@ remote_receive(Session *session, Chunk *chunk)
 	/* Assume failure until a frame is read, so that after an error no caller sees a normal end. */
 	remote->session.answer = ANSWER_FAILED;
 
-	FrameType type = link_receive(remote->link, &frame);
+	FrameType type = receive_frame(remote, &frame);
 
 	if (type != FRAME_ROWS)
 	{
@@ -89,6 +104,7 @@ begin_request(RemoteSession *remote)
 	remote->session.answer = ANSWER_FAILED;
 	remote->session.columns = NIL;
 	remote->session.affected = 0;
+	remote->has_answered = false;
 	MemoryContextReset(remote->columns_memory);
 }
 
@@ -111,7 +127,7 @@ remote_send(Session *session, const Statement *statement, const char *formats)
 	link_send(remote->link, FRAME_QUERY, request.data, request.len);
 	pfree(request.data);
 
-	FrameType type = link_receive(remote->link, &frame);
+	FrameType type = receive_frame(remote, &frame);
 
 	if (type == FRAME_COLUMNS)
 		take_columns(remote, &frame);

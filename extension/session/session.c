@@ -5,10 +5,15 @@
 #include "session/session.h"
 #include "text/utf8.h"
 
+int64 session_waits[SESSION_CLAIMER + 1];
+
 Session *
 session_open(const char *connection, SessionRole role)
 {
-	return connection ? remote_session_open(connection, role) : local_session_open();
+	Session *session = connection ? remote_session_open(connection, role) : local_session_open();
+
+	session->role = role;
+	return session;
 }
 
 void

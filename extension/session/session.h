@@ -85,10 +85,19 @@ typedef struct SessionRoutines
 	void (*close)(Session *session);
 } SessionRoutines;
 
+typedef enum SessionRole
+{
+	SESSION_READER, /* on a source; on a remote PostgreSQL server it is read-only, and other jobs
+	                   ignore it */
+	SESSION_WRITER, /* on a target */
+	SESSION_CLAIMER /* on a queue's source */
+} SessionRole;
+
 struct Session
 {
 	const SessionRoutines *routines;
 	ServerKind kind;
+	SessionRole role;
 	const char *connection; /* NULL for this database */
 	List *columns;          /* of ResultColumn */
 	int64 affected;         /* how many rows the latest statement changed */
@@ -98,13 +107,6 @@ struct Session
 	bool is_babelfish;
 	bool refuses_bulk; /* its server has refused a bulk load, so a target stages rows by INSERT */
 };
-
-/* A reader's session on a remote PostgreSQL server is read-only, and other jobs ignore it. */
-typedef enum SessionRole
-{
-	SESSION_READER,
-	SESSION_WRITER
-} SessionRole;
 
 /*
  * Open the named connection as the current user, or this database for NULL.
@@ -124,6 +126,10 @@ extern TextResult *session_fetch(Session *session, const Statement *statement);
 /* Shorthands that take statement_make()'s arguments, or SQL alone. */
 #define session_query(session, ...) session_fetch(session, statement_make(__VA_ARGS__))
 #define session_command(session, sql) ((void) session_query(session, sql, 0))
+
+/* For each SessionRole, the microseconds that this process has waited for the first rows of
+ * statements, or for their end. */
+extern int64 session_waits[SESSION_CLAIMER + 1];
 
 /* The two halves of session_open(). */
 extern Session *local_session_open(void);

@@ -7,7 +7,7 @@
 #include "dialect/stage.h"
 #include "rows/cast.h"
 #include "source/select.h"
-#include "sync/context.h"
+#include "sync/deferral.h"
 
 #define warn(sync, hint, ...) run_note(sync->run, SEVERITY_WARNING, psprintf(__VA_ARGS__), hint)
 
@@ -118,6 +118,7 @@ check_target(Sync *sync)
 	const List *match = sync->plan->identity.match;
 
 	check_target_rights(sync);
+	deferral_inspect(sync);
 	check_new_columns(sync, table ? sync->plan->lacking : sync->plan->new_table->columns);
 	if (sync->target->session->connection && !sync->target->checkpoint_key &&
 	    identity_repeats_double(&sync->plan->identity))

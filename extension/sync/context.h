@@ -15,7 +15,7 @@ typedef enum LocalCopy
 } LocalCopy;
 
 typedef struct Constraints Constraints;
-typedef struct Group Group;
+typedef struct SyncGroup SyncGroup;
 typedef struct Membership Membership;
 
 struct Sync
@@ -27,7 +27,7 @@ struct Sync
 	Target *target;
 	SyncPlan *plan;
 	Checkpoint *checkpoint;
-	Group *group; /* these two are NULL unless it is part of a mirror's run; see group.h */
+	SyncGroup *group; /* these two are NULL unless it is part of a mirror's run; see group.h */
 	Membership *member;
 	Constraints *constraints; /* read it through constraints_of() */
 	List *made_immediate;     /* the constraints that constraints_defer_again() must defer */
@@ -35,6 +35,8 @@ struct Sync
 	bool has_removed;         /* as in Checkpoint, by this attempt */
 	bool seeks_returned;      /* that was so when it began, and it has not compared keys yet */
 	bool starts_again;        /* the stored checkpoint did not fit, and was dropped */
+	bool has_created;         /* this attempt has created the target table */
+	bool lacks_key;           /* an index that rows are found by is deferred; see deferral.h */
 	bool has_compared; /* this attempt has compared all rows, as the capture was distrusted */
 	bool had_rows;     /* this attempt has written or removed some */
 

@@ -93,6 +93,26 @@ deletes_compare_keys(Sync *sync, int options)
 	repair(sync, found);
 }
 
+/*
+ * Whether the source has gained just as many rows as this run has inserted, and so has lost none.
+ * That holds only if each new row of the source makes exactly one insert.
+ */
+static bool
+counts_rule_out_deletes(Sync *sync)
+{
+	const RunCounts *counts = &sync->run->counts;
+	const RowIdentity *identity = &sync->plan->identity;
+	Target *target = sync->target;
+
+	return sync->member && sync->member->knows_growth && counts->inserted == sync->member->growth &&
+	       counts->deleted + counts->rejected == 0 && !sync->member->waiting &&
+	       !sync->group->has_cascaded && sync->capture->is_exact && !sync->has_compared &&
+	       !sync->source->filter && identity->mode == MODE_UPSERT && identity->key_is_unique &&
+	       !sync->plan->ended &&
+	       (target->table->is_plain ||
+	        target_fetch(target, target->dialect->list_triggers(target->table))->nrows == 0);
+}
+
 void
 deletes_follow(Sync *sync, bool must_compare)
 {
@@ -102,7 +122,7 @@ deletes_follow(Sync *sync, bool must_compare)
 	TimestampTz last = sync->checkpoint->deletes_checked;
 	bool is_due = must_compare || sync->run->force ||
 	              (interval > 0 ? last == 0 || last > now || now - last >= interval
-	                            : !routines->read_deleted);
+	                            : !routines->read_deleted && !counts_rule_out_deletes(sync));
 
 	if (is_due || (routines->read_deleted && !remove_listed(sync)))
 	{

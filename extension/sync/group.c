@@ -12,19 +12,19 @@
 /* A comparison may change rows that call for another. This many rounds are made in one run. */
 #define MOST_ROUNDS 3
 
-Group *
+SyncGroup *
 group_create(Run *run)
 {
-	Group *group = palloc(sizeof(Group));
+	SyncGroup *group = palloc(sizeof(SyncGroup));
 
-	*group = (Group){run, .memory = CurrentMemoryContext};
+	*group = (SyncGroup){run, .memory = CurrentMemoryContext};
 	group->source = session_share(run->sessions, job_text(run->job, "source"), SESSION_READER);
 	group->target = session_share(run->sessions, job_text(run->job, "target"), SESSION_WRITER);
 	return group;
 }
 
 void
-group_run(Group *group, void (*work)(Group *, void *), void *argument)
+group_run(SyncGroup *group, void (*work)(SyncGroup *, void *), void *argument)
 {
 	MemoryContext memory = CurrentMemoryContext;
 
@@ -48,13 +48,13 @@ group_run(Group *group, void (*work)(Group *, void *), void *argument)
 
 /* A snapshot of this database ends with the transaction, so there no commit can come earlier. */
 static bool
-must_hold(const Group *group)
+must_hold(const SyncGroup *group)
 {
 	return !group->source->connection || run_is_adhoc(group->run);
 }
 
 void
-group_begin(Group *group, const List *tables)
+group_begin(SyncGroup *group, const List *tables)
 {
 	group->is_consistent = !session_cache_snapshot_refusal(group->run->sessions) &&
 	                       snapshot_is_possible(group->source);
@@ -64,7 +64,7 @@ group_begin(Group *group, const List *tables)
 }
 
 Sync *
-group_open(Group *group, Job *member)
+group_open(SyncGroup *group, Job *member)
 {
 	Sync *sync;
 
@@ -80,7 +80,7 @@ group_open(Group *group, Job *member)
 }
 
 Sync *
-group_find(const Group *group, const char *id)
+group_find(const SyncGroup *group, const char *id)
 {
 	foreach_ptr (Sync, sync, group->syncs)
 		if (sync->target->table && strcmp(sync->target->table->id, id) == 0)
@@ -89,7 +89,7 @@ group_find(const Group *group, const char *id)
 }
 
 static void
-add_up_counts(Group *group)
+add_up_counts(SyncGroup *group)
 {
 	Run *run = group->run;
 
@@ -99,7 +99,7 @@ add_up_counts(Group *group)
 }
 
 void
-group_report_progress(Group *group)
+group_report_progress(SyncGroup *group)
 {
 	add_up_counts(group);
 	run_report_progress(group->run);
@@ -107,7 +107,7 @@ group_report_progress(Group *group)
 
 /* Commits the members that are pending, in the order that reject.c explains. */
 static void
-commit_pending(Group *group)
+commit_pending(SyncGroup *group)
 {
 	MemoryContext memory = memory_create("tidemark commit");
 	MemoryContext outer = MemoryContextSwitchTo(memory);
@@ -226,7 +226,7 @@ take_step(Sync *sync, void (*step)(Sync *))
 
 /* Whether every table that a waiting change refers to has been loaded, up to this one. */
 static bool
-parents_are_loaded(const Group *group, int last)
+parents_are_loaded(const SyncGroup *group, int last)
 {
 	List *unloaded = list_copy_tail(group->syncs, last + 1);
 
@@ -237,7 +237,7 @@ parents_are_loaded(const Group *group, int last)
 }
 
 static void
-load_members(Group *group)
+load_members(SyncGroup *group)
 {
 	int64 tried = 0;
 
@@ -279,12 +279,12 @@ group_guards_share(const Sync *sync)
 
 /* Counts the rows that the members have, but stops once it has found so many. */
 static int64
-count_rows_up_to(const Group *group, int64 enough)
+count_rows_up_to(const SyncGroup *group, int64 enough)
 {
-	int64 rows = 0;
+	int64 rows = group->resting_rows;
 
 	foreach_ptr (Sync, sync, group->syncs)
-		if (sync->plan->identity.key && deletes_target_has(sync, enough))
+		if (rows < enough && sync->plan->identity.key && deletes_target_has(sync, enough))
 			return enough;
 	foreach_ptr (Sync, sync, group->syncs)
 		if (rows < enough)
@@ -294,7 +294,7 @@ count_rows_up_to(const Group *group, int64 enough)
 
 /* The rows have been removed already, and the error brings them back. */
 static void
-guard_share(const Group *group)
+guard_share(const SyncGroup *group)
 {
 	double share = job_real(group->run->job, "max_delete_share", 1);
 	const Sync *most = NULL;
@@ -322,7 +322,7 @@ guard_share(const Group *group)
 }
 
 void
-group_complete(Group *group)
+group_complete(SyncGroup *group)
 {
 	settle(group);
 	group->current = NULL;
@@ -331,7 +331,7 @@ group_complete(Group *group)
 
 /* Whether a member has to look at its rows again, now that all have been written. */
 static bool
-needs_round(const Group *group)
+needs_round(const SyncGroup *group)
 {
 	foreach_ptr (Sync, sync, group->syncs)
 		if (sync->seeks_returned)
@@ -340,7 +340,7 @@ needs_round(const Group *group)
 }
 
 void
-group_sync(Group *group)
+group_sync(SyncGroup *group)
 {
 	load_members(group);
 	for (int i = list_length(group->syncs) - 1; i >= 0; i--)
@@ -366,7 +366,7 @@ group_sync(Group *group)
 
 /* With no snapshot, a row may have been read before the row that it refers to was there. */
 bool
-group_sets_aside(const Group *group, const ErrorData *error)
+group_sets_aside(const SyncGroup *group, const ErrorData *error)
 {
 	return !group->is_consistent && (error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION ||
 	                                 error->sqlerrcode == ERRCODE_RESTRICT_VIOLATION ||
@@ -374,18 +374,26 @@ group_sets_aside(const Group *group, const ErrorData *error)
 }
 
 void
-group_commit(Group *group)
+group_interrupt(SyncGroup *group)
+{
+	snapshot_end(group->source);
+	foreach_ptr (Sync, sync, group->syncs)
+		sync->member->is_pending = true;
+	xact_hold(false);
+	commit_pending(group);
+}
+
+void
+group_commit(SyncGroup *group)
 {
 	snapshot_end(group->source);
 	foreach_ptr (Sync, sync, group->syncs)
 	{
 		group->current = sync->run;
 		sync_finish(sync);
-		sync->member->is_pending = true;
 	}
 	group->current = NULL;
-	xact_hold(false);
-	commit_pending(group);
+	group_interrupt(group);
 }
 
 void
@@ -396,7 +404,7 @@ group_commit_member(Sync *sync)
 }
 
 void
-group_close(Group *group)
+group_close(SyncGroup *group)
 {
 	snapshot_end(group->source);
 	xact_hold(false);

@@ -16,7 +16,7 @@ columns_named(const TableInfo *table, const List *names)
 }
 
 static void
-add_link(Group *group, const ForeignKey *key, Sync *child, Sync *parent)
+add_link(SyncGroup *group, const ForeignKey *key, Sync *child, Sync *parent)
 {
 	Link *link = palloc(sizeof(Link));
 	char *name = dialect_qualify(child->target->dialect, NULL, key->schema, key->name);
@@ -141,13 +141,14 @@ group_guard_delete(const Sync *sync, Write *write)
 }
 
 void
-group_arrange(Group *group)
+group_arrange(SyncGroup *group)
 {
 	bool skips = job_is(group->run->job, "target_triggers", "skip");
 
 	foreach_ptr (Sync, sync, group->syncs)
 		sync->member->rejects = reject_tracker(sync, REJECTS_OUTSTANDING);
-	foreach_ptr (ForeignKey, key, skips ? NIL : describe_foreign_keys(group->target))
+	foreach_ptr (ForeignKey, key,
+	             skips || !group->syncs ? NIL : describe_foreign_keys(group->target))
 	{
 		Sync *child = group_find(group, key->child_id);
 		Sync *parent = group_find(group, key->parent_id);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "sync/conflict.h"
+#include "sync/deferral.h"
 #include "sync/streams.h"
 
 /*
@@ -70,6 +71,8 @@ sync_run_passes(Sync *sync, const List *passes)
 	{
 		Pass *pass = list_nth(passes, i);
 
+		if (!applier.held && sync->lacks_key && !target_is_empty(sync->target))
+			deferral_build_keys(sync);
 		if (!applier.held)
 			applier = apply_begin(sync, pass);
 		run_pass(&applier, pass, i + 1 < list_length(passes) ? list_nth(passes, i + 1) : NULL);

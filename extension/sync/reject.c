@@ -194,7 +194,7 @@ describe_reject(RejectTracker *tracker, const char *key, const Field *fields,
 	                   .payload = payload(sync->source->columns, fields),
 	                   .error = error->detail ? psprintf("%s: %s", reason, error->detail) : reason,
 	                   .sqlstate = error->sqlerrcode,
-	                   .run_id = sync->run->id};
+	                   .run_id = run_record_id(sync->run)};
 }
 
 void

@@ -26,7 +26,7 @@
 /* The foreign keys whose checks are put off. */
 typedef struct Lifting
 {
-	Group *group;
+	SyncGroup *group;
 	List *deferred; /* of Link */
 	List *dropped;
 } Lifting;
@@ -86,7 +86,7 @@ settle_later(Applier *applier, Changes left)
 }
 
 List *
-settle_waiting(const Group *group)
+settle_waiting(const SyncGroup *group)
 {
 	List *waiting = NIL;
 
@@ -111,7 +111,7 @@ end_wait(Blocked *blocked)
 
 /* Sweeps for as long as that helps, parents first and then children first. Returns what is left. */
 static List *
-sweep_all(Group *group)
+sweep_all(SyncGroup *group)
 {
 	List *waiting = settle_waiting(group);
 	int64 before;
@@ -139,7 +139,7 @@ sweep_all(Group *group)
 
 /* Compares each member whose capture can miss a change, and that is linked to one that waits. */
 static void
-look_again(Group *group)
+look_again(SyncGroup *group)
 {
 	foreach_ptr (Sync, sync, group->syncs)
 	{
@@ -247,7 +247,7 @@ write_lifted(const List *waiting, Lifting lifting, List *switched_off)
 
 /* Steps 3 to 5. */
 static bool
-write_by_detours(Group *group, const List *waiting)
+write_by_detours(SyncGroup *group, const List *waiting)
 {
 	bool lifted_keys_act = dialect_of(group->target->kind)->database->lifted_keys_act;
 	List *deferrable = NIL;
@@ -274,7 +274,7 @@ write_by_detours(Group *group, const List *waiting)
 }
 
 static void
-settle_all(Group *group, bool refuses)
+settle_all(SyncGroup *group, bool refuses)
 {
 	List *waiting;
 
@@ -295,13 +295,13 @@ settle_all(Group *group, bool refuses)
 }
 
 void
-settle(Group *group)
+settle(SyncGroup *group)
 {
 	settle_all(group, true);
 }
 
 void
-settle_if_possible(Group *group)
+settle_if_possible(SyncGroup *group)
 {
 	settle_all(group, false);
 }

@@ -244,6 +244,16 @@ store_rows(void *argument, Batch *rows)
 	return store_rows(applier, rows);
 }
 
+void
+store_new_rows(Applier *applier, Batch *rows)
+{
+	TriedWrite tried = {applier, .batch = rows, applier->sync->run->counts};
+
+	applier->rows_are_new = true;
+	write_rows(&tried);
+	applier->sync->run->counts = tried.counts;
+}
+
 ErrorData *
 store_deletes(void *argument, Batch *keys)
 {

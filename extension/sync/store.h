@@ -13,6 +13,9 @@ extern const List *store_match_columns(const Applier *applier);
 /* Writes source rows and returns NULL, or returns why it cannot. */
 extern ErrorData *store_rows(void *argument, Batch *rows);
 
+/* Inserts source rows without looking for them in the target, and raises if it cannot. */
+extern void store_new_rows(Applier *applier, Batch *rows);
+
 /*
  * Deletes the rows that have these values of identity_full_key(), in the target's types, or marks
  * them as ended where the job keeps those. Returns an error that is a conflict, and raises others.

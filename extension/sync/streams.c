@@ -1,8 +1,8 @@
 /*
  * A first or full load may be split into ranges of the source's key, each read over a connection of
  * its own. Every connector reads ahead while the run waits for another, so a slow source or link
- * works on all ranges at once. There is still one process that writes, and one checkpoint, which
- * holds how far each range has got; so nothing changes for the target, and no worker is needed.
+ * works on all ranges at once. One process writes them all, so this suits any target. parallel.h
+ * has writers of their own for the same ranges.
  */
 #include "postgres.h"
 
@@ -53,10 +53,27 @@ wanted_streams(Sync *sync, const Pass *pass)
 		return 1;
 	if (can_split(sync, pass))
 		return pass_reads_all(pass) ? wanted : 1;
-	run_warn(sync->run, "parallelism has no effect, and this load uses one stream",
-	         "It needs a source_table on another server, a key that is unique there, and a mode "
-	         "other than replace. A mirror reads its snapshot over one connection.");
+
+	/* Parallel writers have had their turn at a load that has ranges. */
+	if (sync->capture->state->load.nranges == 0)
+		run_warn(
+		    sync->run, "parallelism has no effect, and this load uses one stream",
+		    "It needs a source_table with a unique key, and a mode other than replace. For a "
+		    "source in this database, it must be a first load into this database. A member goes by its mirror's parallelism.");
 	return 1;
+}
+
+KeyRange *
+streams_split(const Source *source, List *after, int wanted, int *count)
+{
+	List *limits = lappend(source_split_keys(source, after, wanted), NIL);
+	KeyRange *ranges = palloc(sizeof(KeyRange) * list_length(limits));
+
+	*count = list_length(limits);
+	for (int i = 0; i < *count; i++)
+		ranges[i] =
+		    (KeyRange){.after = i > 0 ? list_nth(limits, i - 1) : after, list_nth(limits, i)};
+	return ranges;
 }
 
 /* Splits the pass. A load that was split before keeps its ranges, whatever parallelism now is. */
@@ -65,8 +82,6 @@ choose_ranges(Streams *streams, int wanted)
 {
 	Sync *sync = streams->sync;
 	const KeyLoad *load = &sync->capture->state->load;
-	List *after = streams->pass->range.key_after;
-	List *limits;
 
 	if (streams->pass->scope == SCOPE_BY_KEY && load->nranges > 0)
 	{
@@ -74,12 +89,8 @@ choose_ranges(Streams *streams, int wanted)
 		streams->nranges = load->nranges;
 		return;
 	}
-	limits = lappend(source_split_keys(sync->source, after, wanted), NIL);
-	streams->nranges = list_length(limits);
-	streams->ranges = palloc(sizeof(KeyRange) * streams->nranges);
-	for (int i = 0; i < streams->nranges; i++)
-		streams->ranges[i] =
-		    (KeyRange){.after = i > 0 ? list_nth(limits, i - 1) : after, list_nth(limits, i)};
+	streams->ranges =
+	    streams_split(sync->source, streams->pass->range.key_after, wanted, &streams->nranges);
 }
 
 /* Returns the next range that is not done, or NULL. */

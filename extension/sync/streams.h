@@ -6,6 +6,9 @@
 
 typedef struct Streams Streams;
 
+/* Cuts the keys after the given one, which may be NIL, into about that many ranges. */
+extern KeyRange *streams_split(const Source *source, List *after, int wanted, int *count);
+
 extern Streams *streams_open(Sync *sync, Pass *pass);
 
 /* The reader whose turn it is to give a batch. */

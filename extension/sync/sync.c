@@ -1,7 +1,9 @@
 /* The steps of a sync. */
 #include "postgres.h"
 
+#include "sync/deferral.h"
 #include "sync/group.h"
+#include "sync/parallel.h"
 #include "sync/repair.h"
 
 void
@@ -35,6 +37,7 @@ sync_open(Run *run)
 	*sync = (Sync){run, run->job, .source = source_open(run->job, run->sessions)};
 	sync->target = target_open(sync->job, run->sessions);
 	inheritance_settle(sync);
+	deferral_recall(sync);
 	checkpoint_load(sync);
 	sync->capture = capture_open(run, sync->source, sync->checkpoint->capture);
 	if (checkpoint_is_about_target(sync, sync->checkpoint))
@@ -77,14 +80,17 @@ complete_target(Sync *sync)
 {
 	bool adds_columns = sync->plan->lacking && !sync->plan->new_table;
 
+	sync->has_created = sync->plan->new_table != NULL;
 	if (sync->plan->new_table)
 		target_create(sync->target, sync->plan->new_table);
 	else if (adds_columns)
 		target_add_columns(sync->target, &(NewTable){.columns = sync->plan->lacking,
 		                                             .same_dialect = sync->source->dialect ==
 		                                                             sync->target->dialect});
-	if (sync->plan->new_table || adds_columns)
-		sync->plan = plan_make(sync->capture, sync->target, sync->loaded.flags);
+	if (!sync->plan->new_table && !adds_columns)
+		return false;
+	deferral_recall(sync);
+	sync->plan = plan_make(sync->capture, sync->target, sync->loaded.flags);
 	return adds_columns;
 }
 
@@ -127,6 +133,7 @@ sync_load(Sync *sync)
 		sync->capture->plans_again = false;
 		load_passes(sync);
 	} while (sync->capture->plans_again);
+	deferral_build_keys(sync);
 }
 
 void
@@ -216,8 +223,33 @@ sync_close(Sync *sync)
 	session_release(run->sessions, sync->target->session);
 }
 
-void
-sync_execute(Run *run)
+bool
+sync_get_ahead(Run *run, const List *syncs)
+{
+	Sync *first = syncs ? linitial(syncs) : NULL;
+	List *deferring = NIL;
+	List *parallel = NIL;
+
+	foreach_ptr (Sync, sync, syncs)
+	{
+		if (deferral_is_due(sync))
+			deferring = lappend(deferring, sync);
+		if (parallel_is_due(sync))
+			parallel = lappend(parallel, sync);
+	}
+	if (!deferring && !parallel)
+		return false;
+	if (first->group)
+		group_interrupt(first->group);
+	else
+		sync_commit(first);
+	deferral_drop(deferring);
+	parallel_load(run, parallel);
+	return true;
+}
+
+static Sync *
+open_and_prepare(Run *run)
 {
 	Sync *sync = sync_open(run);
 	bool holds_locks = sync_prepare(sync);
@@ -227,10 +259,26 @@ sync_execute(Run *run)
 	/* A table that is in use must not stay locked while the capture looks at the source. */
 	if (holds_locks && sync->checkpoint->has_rows)
 		sync_commit(sync);
+	return sync;
+}
+
+void
+sync_execute(Run *run)
+{
+	Sync *sync = open_and_prepare(run);
+
+	if (sync_get_ahead(run, list_make1(sync)))
+	{
+		session_cache_release_all(run->sessions);
+		run->findings = NIL;
+		sync = open_and_prepare(run);
+	}
 	sync_load(sync);
 	sync_mend(sync);
 	sync_delete(sync);
 	sync_seek_returned(sync);
 	retry_blocked_rows(sync);
 	sync_close(sync);
+	deferral_build_indexes(run);
+	deferral_build_foreign_keys(run);
 }

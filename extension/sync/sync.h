@@ -6,6 +6,7 @@
  *
  *     sync_open           connects, plans, and reads the checkpoint; changes nothing
  *     sync_prepare        gives the target the table or the columns that it lacks
+ *     sync_get_ahead      before a first load, defers indexes and starts parallel writers
  *     sync_load           writes the rows that the capture finds
  *     sync_mend           compares all rows, if the capture may have missed some
  *     sync_delete         removes the rows that the source no longer has
@@ -26,6 +27,14 @@ extern Sync *sync_open(Run *run);
 
 /* Returns whether it has altered a table that was there, or given its rows a new shard. */
 extern bool sync_prepare(Sync *sync);
+
+/*
+ * Does what speeds up the first loads among these prepared syncs: defers their indexes, and has
+ * parallel writers load their rows. If it returns true, it has committed, and the caller must
+ * release the sessions and open the syncs again. They then go on as after a run that was cut short.
+ */
+extern bool sync_get_ahead(Run *run, const List *syncs);
+
 extern void sync_load(Sync *sync);
 extern void sync_mend(Sync *sync);
 extern void sync_delete(Sync *sync);

@@ -73,8 +73,7 @@ open_checked(const TableInfo *info)
 	if (usage != ACLCHECK_OK)
 		aclcheck_error(usage, OBJECT_SCHEMA, info->schema);
 	PreventCommandIfReadOnly("COPY FROM");
-	if (table->rd_rel->relrowsecurity || table->rd_rel->relhasrules ||
-	    table->rd_rel->relhastriggers)
+	if (table->rd_rel->relrowsecurity || table->rd_rel->relhasrules || table->trigdesc)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 		        errmsg("%s gained a trigger, rule or policy during the run", info->label),
 		        errhint("Run the job again."));

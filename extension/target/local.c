@@ -120,6 +120,11 @@ local_write(Target *target, Write *write, Batch *batch, RunCounts *counts)
 		values_unpin(level);
 		return;
 	}
+	if ((batch = sift_batch(write, batch))->count == 0)
+	{
+		values_unpin(level);
+		return;
+	}
 
 	if (target->skips_triggers)
 		target_skip_triggers(target);

@@ -62,7 +62,9 @@ ALTER TABLE tidemark.sync_job
     ADD exclude text[],
     ADD watermarks text[],
     ADD on_new_table text NOT NULL DEFAULT 'add',
-    ADD copy_schema boolean NOT NULL DEFAULT true;
+    ADD copy_schema boolean NOT NULL DEFAULT true,
+    ADD poll_interval interval,
+    ADD defer_indexes boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN tidemark.sync_job.capture IS
     'How changes are found: auto, xmin, change_tracking, compare, watermark or full; NULL goes by watermark';
 COMMENT ON COLUMN tidemark.sync_job.exclude_columns IS
@@ -141,7 +143,9 @@ CREATE FUNCTION tidemark.create_job(
     synced_at_column text DEFAULT NULL,
     target_triggers text DEFAULT 'fire',
     mirror text DEFAULT NULL,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT false
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_job IS 'Creates a job; the arguments are the columns of sync_job';
@@ -187,7 +191,9 @@ CREATE FUNCTION tidemark.create_jobs(
     capture text DEFAULT NULL,
     computed_columns jsonb DEFAULT NULL,
     synced_at_column text DEFAULT NULL,
-    target_triggers text DEFAULT 'fire'
+    target_triggers text DEFAULT 'fire',
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT false
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_jobs';
@@ -225,7 +231,8 @@ CREATE FUNCTION tidemark.create_queue(
     concurrency integer DEFAULT 4,
     item_timeout interval DEFAULT NULL,
     active_hours text DEFAULT NULL,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    poll_interval interval DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_queue IS 'Creates a job that claims the rows of a queue table, and handles each';
@@ -318,7 +325,10 @@ CREATE FUNCTION tidemark.create_mirror(
     notify text DEFAULT NULL,
     notify_on text[] DEFAULT '{success,failure,stale}',
     notify_format text DEFAULT 'slack',
-    stale_after interval DEFAULT NULL
+    stale_after interval DEFAULT NULL,
+    poll_interval interval DEFAULT NULL,
+    defer_indexes boolean DEFAULT true,
+    parallelism integer DEFAULT 1
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_mirror';
@@ -331,16 +341,59 @@ CREATE FUNCTION tidemark.cut_over(name text, force boolean DEFAULT false)
 COMMENT ON FUNCTION tidemark.cut_over IS
     'Runs and verifies a mirror, advances the copy''s sequences, and disables it; lists what was not carried over';
 
--- Say in status why a copy may be incomplete.
+-- Deferred indexes
+
+CREATE TABLE tidemark.deferred_index (
+    job_name text NOT NULL,
+    target text,
+    table_name text NOT NULL,
+    name text NOT NULL,
+    kind text NOT NULL CHECK (kind IN ('key', 'index', 'foreign key')),
+    definition text NOT NULL,
+    key text[],
+    PRIMARY KEY (job_name, table_name, kind, name)
+);
+SELECT pg_catalog.pg_extension_config_dump('tidemark.deferred_index', '');
+
+COMMENT ON TABLE tidemark.deferred_index IS
+    'Indexes and constraints that a first load has dropped, and is still to build; delete one to give it up';
+COMMENT ON COLUMN tidemark.deferred_index.target IS 'The connection to the table; NULL for this database';
+COMMENT ON COLUMN tidemark.deferred_index.kind IS 'key for an index that runs find rows by; else index or foreign key';
+COMMENT ON COLUMN tidemark.deferred_index.definition IS 'The SQL that builds it';
+COMMENT ON COLUMN tidemark.deferred_index.key IS 'Its columns, if it is the table''s key';
+
+GRANT SELECT, DELETE ON tidemark.deferred_index TO PUBLIC;
+ALTER TABLE tidemark.deferred_index ENABLE ROW LEVEL SECURITY;
+CREATE POLICY read_own ON tidemark.deferred_index FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
+CREATE POLICY delete_own ON tidemark.deferred_index FOR DELETE USING (job_name IN (SELECT name FROM tidemark.sync_job));
+
+-- Polling
+
+ALTER TABLE tidemark.sync_job_state ADD caught_up_at timestamptz, ADD fingerprint text, ADD fingerprint_at timestamptz;
+
+CREATE FUNCTION tidemark.polled_at(job_name text) RETURNS timestamptz
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_polled_at';
+COMMENT ON FUNCTION tidemark.polled_at IS
+    'Internal: when a job''s last good poll began; -infinity before the first, and NULL if nothing polls it';
+
+-- Say in status why a copy may be incomplete, and how far behind it is.
 
 ALTER TABLE tidemark.sync_checkpoint ADD gaps text[];
 COMMENT ON COLUMN tidemark.sync_checkpoint.gaps IS
     'Why the copy may lack rows or values that runs have passed; a repair or a reset clears it';
 
 CREATE OR REPLACE VIEW tidemark.status WITH (security_barrier) AS
-WITH job AS (
+WITH polled AS MATERIALIZED (
+    -- A quiet poll writes to no table, so its time comes from shared memory.
+    SELECT name, polled_at, polled_at IS NULL AND NOT pg_catalog.pg_is_in_recovery() AND
+        watched_since < pg_catalog.clock_timestamp() - interval '5 seconds' AS is_idle
+    FROM tidemark.sync_job JOIN tidemark.sync_job_state ON job_name = name, tidemark.polled_at(name)
+    WHERE enabled AND poll_interval IS NOT NULL
+), job AS (
     -- A member shows the runs of its mirror, and a mirror the rejects and gaps of its members.
-    SELECT j.name, j.enabled, s.failures, s.succeeded_at, s.cut_over_at,
+    SELECT j.name, j.enabled, s.failures, s.cut_over_at,
+           greatest(s.succeeded_at, nullif(p.polled_at, '-infinity')) AS succeeded_at,
+           greatest(s.caught_up_at, nullif(p.polled_at, '-infinity')) AS caught_up_at, p.is_idle,
            c.watermark, c.watermark_time, c.held_by, c.held_since, c.assumption,
            CASE j.kind WHEN 'mirror' THEN nullif(ARRAY(
                SELECT m.name || ': ' || gap FROM tidemark.sync_job m JOIN tidemark.sync_checkpoint its
@@ -352,13 +405,15 @@ WITH job AS (
            EXISTS (SELECT FROM tidemark.sync_run WHERE job_name = runs.name AND status = 'queued') AS queued,
            (SELECT error FROM tidemark.alert WHERE job_name = j.name AND attempts > 0
             ORDER BY id DESC LIMIT 1) AS alert_error,
-           q.polled_at, q.off_hours,
+           CASE WHEN q.polled_at IS NOT NULL THEN greatest(q.polled_at, p.polled_at) END AS polled_at, q.off_hours,
            (SELECT pg_catalog.string_agg(items || ' ' || state, ', ' ORDER BY state DESC)
             FROM (SELECT state, pg_catalog.count(*) AS items FROM tidemark.queue_item
                   WHERE job_name = j.name COLLATE "C" AND state <> 'done' GROUP BY state) open) AS open_items,
            (SELECT pg_catalog.count(*) FROM tidemark.rejected_row
             WHERE loaded_at IS NULL AND job_name = ANY (CASE j.kind WHEN 'mirror'
                 THEN ARRAY(SELECT name FROM tidemark.sync_job WHERE mirror = j.name) ELSE ARRAY[j.name] END)) AS rejects,
+           (SELECT pg_catalog.count(*) FROM tidemark.deferred_index d JOIN tidemark.sync_job its ON its.name = d.job_name
+            WHERE j.name IN (its.name, its.mirror)) AS deferred,
            last.status, last.finished_at, last.error, CASE WHEN j.mirror IS NULL THEN last.warnings END AS warnings,
            live.pid, live.started_at, live.rows_read, live.rows_expected, live.retried_after,
            tidemark.run_is_orphan(live.id, runs.name, live.pid) AS orphan,
@@ -369,6 +424,7 @@ WITH job AS (
     FROM tidemark.sync_job j
     CROSS JOIN LATERAL (SELECT coalesce(j.mirror, j.name)) AS runs (name)
     LEFT JOIN tidemark.sync_job_state s ON s.job_name = runs.name
+    LEFT JOIN polled p ON p.name = runs.name
     LEFT JOIN tidemark.queue_state q ON q.job_name = j.name
     LEFT JOIN tidemark.sync_checkpoint c
         ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner
@@ -383,7 +439,7 @@ SELECT name AS job_name,
             WHEN queued THEN 'queued'
             WHEN NOT enabled THEN 'disabled'
             WHEN orphan OR failures > 0 THEN 'failing'
-            WHEN stale THEN 'stale'
+            WHEN stale OR is_idle THEN 'stale'
             WHEN succeeded_at IS NULL THEN 'new'
             ELSE 'ok' END AS health,
        CASE WHEN orphan THEN 'failed'
@@ -404,6 +460,8 @@ SELECT name AS job_name,
                 WHEN failures > 0 THEN error END,
            'cut over at ' || cut_over_at::timestamptz(0),
            CASE WHEN stale THEN 'no success within stale_after' END,
+           CASE WHEN is_idle THEN 'nothing polls it: call tidemark.housekeep()' END,
+           'indexes and constraints still to be built: ' || nullif(deferred, 0),
            'held back by ' || held_by || coalesce(' since ' || held_since::timestamptz(0), ''),
            assumption,
            'rejected rows that have not loaded: ' || nullif(rejects, 0),
@@ -414,7 +472,8 @@ SELECT name AS job_name,
            (SELECT pg_catalog.string_agg(warning, '; ') FROM pg_catalog.unnest(warnings) AS warning
             WHERE NOT EXISTS (SELECT FROM pg_catalog.unnest(gaps) AS gap
                               WHERE pg_catalog.starts_with(warning, gap))),
-           'alert not delivered: ' || alert_error), '') AS detail
+           'alert not delivered: ' || alert_error), '') AS detail,
+       pg_catalog.date_trunc('milliseconds', pg_catalog.clock_timestamp() - caught_up_at) AS behind
 FROM job
 ORDER BY name;
 
@@ -457,6 +516,17 @@ COMMENT ON TABLE tidemark.rejected_row IS 'Source rows that could not be loaded;
 COMMENT ON COLUMN tidemark.rejected_row.version_hash IS
     'Internal: distinguishes versions of one source row in append mode';
 COMMENT ON FUNCTION tidemark.verify IS 'Compares a job''s target with its source, and can repair the differences';
+COMMENT ON COLUMN tidemark.sync_job.poll_interval IS
+    'Keep running, and poll this long after the last poll ended; in place of schedule';
+COMMENT ON COLUMN tidemark.sync_job.defer_indexes IS
+    'A first load into an empty table builds its indexes and constraints after the rows';
+COMMENT ON COLUMN tidemark.sync_job_state.caught_up_at IS 'When the last run that succeeded began';
+COMMENT ON COLUMN tidemark.sync_job_state.fingerprint IS
+    'Internal: how a run left both ends of a mirror or a member; while they stay so, runs pass the member over';
+COMMENT ON COLUMN tidemark.status.behind IS 'The age of the newest state of the source that the copy is known to hold';
+COMMENT ON COLUMN tidemark.sync_job.parallelism IS 'Streams for a first or full load, and writers for a first load into this database';
+COMMENT ON COLUMN tidemark.sync_job.enabled IS 'Whether schedule, poll_interval and after_job start the job';
+COMMENT ON COLUMN tidemark.sync_run.started_by IS 'run, start (as schedules do), after_job, or poll for a minute of polls';
 
 -- Replace a dispatcher that may still be running the 0.1.0 library, as it lives for as long as it
 -- has work. That work is all in tables, and the runs that it started go on without it. Wait for it

@@ -32,7 +32,7 @@
 PG_FUNCTION_INFO_V1(tidemark_housekeep);
 PGDLLEXPORT void tidemark_dispatcher_main(Datum argument);
 
-static const Task *const tasks[] = {&run_workers_task, &stale_task, &sender_task,
+static const Task *const tasks[] = {&run_workers_task, &stale_task, &sender_task, &pollers_task,
                                     &housekeeping_task};
 
 /* tidemark.housekeep(), which pg_cron calls each minute: wake the dispatcher. */
@@ -132,11 +132,12 @@ pause_for(long milliseconds)
 	return true;
 }
 
-/* The dispatcher's entry point. It exits at once if another dispatcher holds the lock. */
+/* The dispatcher's entry point. Its argument is a delay in milliseconds. It exits at once if
+ * another dispatcher holds the lock. */
 void
 tidemark_dispatcher_main(Datum argument)
 {
-	(void) worker_begin();
+	xact_sleep(worker_begin());
 
 	/* A row that someone has locked must not hold up the other tasks. See task_try(). */
 	SetConfigOption("lock_timeout", "200ms", PGC_SUSET, PGC_S_SESSION);

@@ -7,6 +7,9 @@
 /* Starts a worker for each queued run, oldest first, and fails the runs whose process is gone. */
 extern const Task run_workers_task;
 
+/* Lists the jobs that have a poll_interval, and starts the pollers that serve them. */
+extern const Task pollers_task;
+
 /* Keeps pg_cron's entries in step with the jobs, and prunes history. */
 extern const Task housekeeping_task;
 

@@ -13,8 +13,10 @@
 #include "bgworker/launch.h"
 #include "catalog/catalog.h"
 #include "job/kind.h"
+#include "mirror/mirror.h"
 #include "run/record.h"
 #include "schedule/cron.h"
+#include "sync/parallel.h"
 #include "worker/dispatcher.h"
 
 /* How often to look for runs that other processes have ended. Our own workers wake us on exit. */
@@ -24,6 +26,7 @@
 #define LOG_INTERVAL_MS 60000
 
 PGDLLEXPORT void tidemark_run_main(Datum argument);
+PGDLLEXPORT void tidemark_writer_main(Datum argument);
 
 /* A worker that this dispatcher has started. */
 typedef struct RunWorker
@@ -65,6 +68,13 @@ tidemark_run_main(Datum argument)
 	xact_leave();
 	if (run->nrows > 0)
 		(void) run_execute(result_text(run, 0, 0), false, run_id, XACT_WORKER, job_attempt);
+}
+
+/* The entry point of a run's parallel writer. */
+void
+tidemark_writer_main(Datum argument)
+{
+	parallel_write(mirror_apply_to_member);
 }
 
 /*
@@ -121,7 +131,7 @@ fail_if_never_begun(void *argument)
 {
 	static const Outcome never_started = {"failed", "53000",
 	                                      "the run's worker ended before it began",
-	                                      "The server log gives the cause."};
+	                                      .hint = "The server log gives the cause."};
 
 	(void) record_end(((const RunWorker *) argument)->run_id, "queued", &never_started);
 }

@@ -59,7 +59,7 @@ def test_a_cancel_undoes_all_tables(ends):
 def test_a_first_load_resumes_and_ends_in_step(ends):
     ends.shop()
     ends.target.sql("ALTER TABLE lines ADD CONSTRAINT early CHECK (id < 300)")
-    ends.mirror(batch_size=1)
+    ends.mirror(batch_size=1, defer_indexes=False)
     ends.db.run_error("m", match="public.lines: ")
     assert ends.target.value("SELECT count(*) FROM lines") == 3
     ends.target.sql("ALTER TABLE lines DROP CONSTRAINT early")

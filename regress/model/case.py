@@ -50,6 +50,7 @@ class Setup(Line):
     masked: bool = False  # a column is excluded, email is computed, and writes are timed
     sharded: bool = False  # the target also holds the rows of another shard
     mirrored: bool = False  # the job is the one member of a mirror
+    polled: bool = False  # a run that is left alone is a poll
 
     # Settings of the job, under their own names.
     mode: str = "upsert"
@@ -59,6 +60,7 @@ class Setup(Line):
     on_bad_row: str = "fail"
     batch_size: int | None = None
     parallelism: int = 1
+    defer_indexes: bool = False
 
     # The target table, unless the first run creates it.
     created: bool = False
@@ -111,6 +113,10 @@ class Setup(Line):
             # There PostgreSQL needs a deferrable constraint, as the manual says.
             self.strict and (not self.unique or self.mode == "history"
                              or self.reference not in (None, "ON DELETE NO ACTION")),
+            # Rows that break a deferred constraint are loaded before the run fails.
+            self.defer_indexes and self.on_bad_row == "fail" and (
+                self.lax or self.filter or self.on_delete != "delete")
+            and (self.unique or self.reference),
             self.lax and not (self.unique or self.reference),
             (self.masked or self.sharded) and self.mapping,
             self.sharded and (self.created or self.reference == "ON DELETE SET NULL"),

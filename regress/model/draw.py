@@ -39,10 +39,13 @@ CHOICES: dict[str, dict[Any, float]] = {
     "masked": {False: 2, True: 1},
     "sharded": {False: 2, True: 1},
     "mirrored": {False: 1, True: 1},
+    "defer_indexes": {False: 1, True: 2},
+    "polled": {False: 1, True: 1},
 }
 
-# These are drawn only from this seed on, so that the published seeds before it keep their cases.
-LATER_CHOICES, FIRST_LATER_SEED = ("masked", "sharded", "mirrored"), 5001
+# These are drawn only from their seeds on, so that the published seeds before keep their cases.
+FIRST_SEEDS = {"masked": 5001, "sharded": 5001, "mirrored": 5001, "defer_indexes": 10001,
+               "polled": 10001}
 
 EDITABLE: dict[str, float] = {
     "filter": 5, "on_delete": 2, "on_bad_row": 1, "batch_size": 1, "parallelism": 0.5, "mode": 1,
@@ -58,7 +61,7 @@ def draw_setup(random: Random, seed: int) -> Setup:
     """Draws field by field, each among the values that are possible with those before it."""
     setup = Setup()
     for name, weights in CHOICES.items():
-        if name in LATER_CHOICES and seed < FIRST_LATER_SEED:
+        if seed < FIRST_SEEDS.get(name, 0):
             continue
         choices = {value: replace(setup, **{name: value}) for value in weights}
         if name == "unique" and setup.mode == "history":

@@ -164,6 +164,9 @@ class Player:
             outcome, _ = self.call(RUN)
             outcome = outcome._replace(
                 struck=self.servers.put_out_fuse() and outcome.sqlstate in BLOW_STATES[step.blow])
+        elif self.case.setup.polled:
+            self.log.append("-- the next run is a poll")
+            outcome = Outcome(*self.servers.poll_once(self.name))
         else:
             outcome, _ = self.call(RUN)
         self.model.called(step, outcome, self.look())

@@ -21,6 +21,9 @@ from .execute import BLOW_STATES
 from .model import Fault, require
 from .servers import Servers
 
+# From this seed on, mirrors may also be polled, or have parallel writers.
+FIRST_LATER_SEED = 1001
+
 IDS = range(1, 9)
 CODES = range(101, 109)
 KINDS: dict[str, float] = {"local": 6, "postgresql": 4, "sqlserver": 0.5}
@@ -111,6 +114,8 @@ class Play:
         self.state: State = [{} for _ in self.tables]
         self.stamps = count(1)
         self.log: list[str] = []
+        self.is_polled = seed >= FIRST_LATER_SEED and self.random.random() < 0.5
+        self.writers = 2 if seed >= FIRST_LATER_SEED and self.target_kind == "local" else 1
 
     def send(self, session: Any, label: str, statement: str) -> None:
         self.log.append(f"{label}: {statement};")
@@ -142,7 +147,7 @@ class Play:
         self.send(self.db, "tidemark", (
             f"SELECT tidemark.create_mirror('all', {source}, {target}, "
             f"target_schema => '{self.schema}', watermarks => '{{stamp}}', max_delete_share => 1, "
-            f"batch_size => {self.random.choice(['NULL', 1, 2])}, "
+            f"parallelism => {self.writers}, batch_size => {self.random.choice(['NULL', 1, 2])}, "
             f"on_bad_row => '{self.random.choice(['fail', 'reject'])}')"))
         for table in self.tables:
             if table.capture == "compare":
@@ -170,6 +175,11 @@ class Play:
         require(list(map(len, state)) == list(map(len, copies)), "a row is there twice", copies)
         return state
 
+    def constraints(self) -> list[tuple[Any, ...]]:
+        return [] if self.target_kind == "sqlserver" else sorted(self.target.rows(
+            "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint "
+            "WHERE connamespace = %s::regnamespace AND conname ~ '^t[0-9]'", self.schema))
+
     def run(self, blow: str | None) -> bool:
         """Returns whether it succeeded."""
         if blow:
@@ -177,7 +187,12 @@ class Play:
             self.log.append(f"-- the next run gets the blow {blow} at its write {at}")
             self.servers.light_fuse(blow, at)
         try:
-            self.send(self.db, "tidemark", "CALL tidemark.run('all')")
+            if self.is_polled and not blow:
+                self.log.append("-- a poll")
+                sqlstate, message = self.servers.poll_once("all")
+                require(not sqlstate, "a poll failed", message)
+            else:
+                self.send(self.db, "tidemark", "CALL tidemark.run('all')")
         except SqlError as error:
             if self.db.connection.closed:
                 self.db.close()
@@ -187,10 +202,12 @@ class Play:
             self.servers.put_out_fuse()
         require(not self.db.rows("SELECT 1 FROM tidemark.rejected_row WHERE loaded_at IS NULL"),
                 "a good row was rejected")
+        require(self.constraints() == self.first_constraints, "a constraint is missing or new")
         return True
 
     def play(self) -> None:
         self.create_tables()
+        self.first_constraints = self.constraints()
         self.create_mirror()
         first: State = [{id: (100 + id, 0, *(0,) * len(table.references)) for id in IDS[:4]}
                         for table in self.tables]

@@ -4,8 +4,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Callable, Iterator
 
-from support import Cluster, Database
+from support import Cluster, Database, wait_until
 from support.mssql import WRITER, MsServer
+from support.polling import edit
 
 # Strikes a run when the sequence `fuse` reaches zero. A run writes to these tables in each
 # transaction, so this is before a local target commits, and after a remote one has.
@@ -60,6 +61,20 @@ class Servers:
     def _session(self, kind: str, end: str, number: int = 0) -> Any:
         """The test's own sessions there, by number."""
         return self.database(kind, end).session()
+
+    def poll_once(self, name: str) -> tuple[Any, ...]:
+        """Has a poller run the job. Returns the SQLSTATE and the error, or nothing."""
+        def look() -> list[tuple[Any, ...]]:
+            return self.db.rows("""
+                SELECT sqlstate, error FROM tidemark.sync_run
+                WHERE job_name = %s AND status = 'failed' AND started_at > %s
+                UNION ALL SELECT NULL, '' WHERE tidemark.polled_at(%s) > %s""", *[name, now] * 2)
+
+        now = self.db.value("SELECT clock_timestamp()")
+        edit(self.db, name, poll_interval="1 hour")
+        (outcome,) = wait_until(look, f"a poll of {name}", interval=0.005)
+        edit(self.db, name, poll_interval=None)
+        return outcome
 
     def light_fuse(self, blow: str, at: int) -> None:
         self.db.sql("SET model.blow = %s; SELECT setval('fuse', %s)", blow, -at)

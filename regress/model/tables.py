@@ -118,7 +118,8 @@ def lift_limit(setup: Setup) -> str:
 
 def job_settings(setup: Setup) -> dict[str, Any]:
     settings: dict[str, Any] = {name: getattr(setup, name) for name in (
-        "mode", "capture", "on_delete", "on_bad_row", "batch_size", "parallelism")}
+        "mode", "capture", "on_delete", "on_bad_row", "batch_size", "parallelism",
+        "defer_indexes")}
     settings.update(target_table="copy", max_delete_share=1, watermark=setup.watermark and "stamp",
                     mappings=target_names(setup) if setup.mapping else None)
     for end in "source", "target":

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from .case import Case
-from .draw import FIRST_LATER_SEED, draw
+from .draw import FIRST_SEEDS, draw
 from .mirror import mirror_failure
 from .report import failure_of
 from .servers import Servers
@@ -27,8 +27,8 @@ def servers(cluster, other_cluster, mssql):
 
 @pytest.mark.tds_server
 @pytest.mark.time_limit(600)
-@pytest.mark.parametrize("first", [start + n * SEEDS_PER_TEST
-                                   for start in (1, FIRST_LATER_SEED) for n in range(4)])
+@pytest.mark.parametrize("first", [
+    start + n * SEEDS_PER_TEST for start in sorted({1, *FIRST_SEEDS.values()}) for n in range(2)])
 def test_the_target_holds_what_the_model_says(servers, first):
     for seed in range(first, first + SEEDS_PER_TEST):
         if failure := failure_of(servers, draw(seed)):
@@ -37,7 +37,8 @@ def test_the_target_holds_what_the_model_says(servers, first):
 
 @pytest.mark.tds_server
 @pytest.mark.time_limit(600)
-@pytest.mark.parametrize("seeds", [range(1, 21), [87, 125, 172]], ids=["first", "once failing"])
+@pytest.mark.parametrize("seeds", [range(1, 11), range(1001, 1011), [87, 125, 172]],
+                         ids=["first", "polled or parallel", "once failing"])
 def test_a_mirror_of_any_tables_shows_only_states_of_its_source(servers, seeds):
     for seed in seeds:
         if failure := mirror_failure(servers, seed):

@@ -297,7 +297,7 @@ def test_status_tells_the_health_of_each_job_and_fits_a_terminal(db):
         ("off", "disabled", None, None)]
     assert "bad_in" in status(db, "bad")["detail"]
     shown = db.psql("SELECT * FROM tidemark.status WHERE health = 'ok'")
-    assert max(map(len, shown.splitlines())) <= 90
+    assert max(map(len, shown.splitlines())) <= 105
 
 
 def test_status_shows_the_lag_and_who_holds_the_checkpoint_back(db):

@@ -438,3 +438,20 @@ def test_a_null_key_that_the_target_holds_twice_hides_no_new_row(db):
     db.create_job("job", source_table="t", target_table="copy", key=["code"], watermark="v")
     db.run("job")
     assert db.column("SELECT v FROM copy WHERE code = 7") == [4]
+
+
+@pytest.mark.parametrize("change", [
+    "n = 1.00", "note = NULL", "note = 'A'", "note = repeat('x', 9001)", "blank = ''"])
+def test_one_changed_row_among_many_unchanged_ones_is_updated(db, change):
+    db.sql("""
+        CREATE TABLE t (shelf varchar(9), id int, n numeric, note text, blank text,
+                        PRIMARY KEY (id, shelf));
+        INSERT INTO t SELECT 's', g, 1.0, CASE g WHEN 7 THEN repeat('x', 9000) ELSE 'a' END
+        FROM generate_series(1, 300) g""")
+    db.create_job("t", source_table="t", target_table="copy")
+    db.run("t")
+    db.sql(f"UPDATE t SET {change} WHERE id IN (7, 200); INSERT INTO t VALUES ('z', 200)")
+    run = db.run("t")
+    assert (run["rows_read"], run["rows_updated"], run["rows_inserted"]) == (301, 2, 1)
+    rows = "SELECT r::text FROM {} r ORDER BY id, shelf"
+    assert db.rows(rows.format("copy")) == db.rows(rows.format("t"))

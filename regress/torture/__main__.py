@@ -18,7 +18,7 @@ from support import Cluster, Database, Installation
 from support.mssql import WRITER, TdsServer
 from support.queues import Queue
 
-from . import captures, mirror, queue, sync
+from . import captures, mirror, polling, queue, sync
 from .writers import Crowd, Source
 
 KINDS = ("local", "postgresql", "sqlserver")
@@ -30,8 +30,9 @@ class Servers:
         self.installation = stack.enter_context(Installation.temporary())
         self.home, self.away = self.cluster(), self.cluster()
 
-    def cluster(self) -> Cluster:
-        return self.stack.enter_context(Cluster(self.installation, shared_buffers="512MB"))
+    def cluster(self, **settings: Any) -> Cluster:
+        return self.stack.enter_context(
+            Cluster(self.installation, shared_buffers="512MB", **settings))
 
     def mssql(self) -> TdsServer:
         server = TdsServer(self.cluster())
@@ -134,6 +135,19 @@ def torture_queue(servers: Servers, options: argparse.Namespace) -> bool:
     return outcome.lost == outcome.doubled == outcome.left_new == 0
 
 
+def torture_polling(servers: Servers, options: argparse.Namespace) -> bool:
+    outcome = polling.torture(servers.cluster(**polling.SETTINGS), servers.cluster(), options.seed,
+                              limits(options))
+    books, tasks = outcome.books, outcome.queue
+    print(f"polled: {books.transactions:,} source transactions, {tasks.rows:,} queue rows, "
+          f"{books.kills:,} kills\n"
+          f"audits that found the books wrong:       {books.wrong_audits:,} of {books.audits:,}\n"
+          f"rows wrong once the writers had stopped: {books.wrong_rows:,}\n"
+          f"queue rows lost, and handled twice:      {tasks.lost:,} and {tasks.doubled:,}",
+          flush=True)
+    return books.wrong_audits == books.wrong_rows == tasks.lost == tasks.doubled == 0
+
+
 def measure_reading(servers: Servers, options: argparse.Namespace) -> bool:
     for label, slowest in ("slow writers", 1.0), ("no slow writers", 0.0):
         db = servers.home.create_database()
@@ -174,8 +188,8 @@ def try_mirror_model(servers: Servers, options: argparse.Namespace) -> bool:
 
 
 PARTS = {"sync": torture_sync, "captures": torture_captures, "mirror": torture_mirror,
-         "queue": torture_queue, "reading": measure_reading, "model": try_model,
-         "mirror-model": try_mirror_model}
+         "queue": torture_queue, "polling": torture_polling, "reading": measure_reading,
+         "model": try_model, "mirror-model": try_mirror_model}
 
 
 def main() -> int:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from torture import captures, mirror
+from torture import captures, mirror, polling
 from torture.sync import torture
 from torture.writers import Crowd, Source
 
@@ -66,3 +66,10 @@ def test_a_mirror_never_shows_books_that_do_not_balance(request, db, source_kind
 def test_separate_jobs_do(request, db):
     outcome = torture_books(request, db, "pg_source", "db", mirror.create_separate_jobs)
     assert outcome.wrong_audits > 0 and outcome.wrong_rows == 0
+
+
+def test_polled_jobs_come_back_by_themselves_and_lose_nothing(make_cluster):
+    outcome = polling.torture(make_cluster(**polling.SETTINGS), make_cluster(tidemark=False), 7,
+                              lambda transactions, kills: kills >= 20)
+    assert (outcome.books.wrong_audits, outcome.books.wrong_rows) == (0, 0)
+    assert outcome.queue.rows > 0 == outcome.queue.lost == outcome.queue.doubled

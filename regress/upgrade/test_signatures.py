@@ -15,7 +15,7 @@ OWN_ARGUMENTS = {
 
 # Where create_mirror's default is not that of the column.
 MIRROR_DEFAULTS = {"capture": "'auto'::text", "on_delete": "'delete'::text",
-                   "on_new_column": "'add'::text"}
+                   "on_new_column": "'add'::text", "defer_indexes": "true"}
 
 # The settings of create_job that create_jobs leaves out, most because they differ for each table.
 NOT_SHARED = {"name", "source_table", "source_query", "target_table", "mappings", "key",

@@ -13,6 +13,7 @@ typedef struct FullState
 {
 	CaptureState common;
 	int64 loaded_by; /* Run.began of the last run that got through all rows */
+	int64 begun_by;  /* the same of the last that began a load */
 	uint64 sum;      /* of the hashes of the loaded rows and of their SQL; 0 if unknown */
 } FullState;
 
@@ -20,6 +21,7 @@ static void
 code_state(Codec codec, CaptureState *state)
 {
 	codec_number(codec, "loaded_by", ((FullState *) state)->loaded_by);
+	codec_number(codec, "begun_by", ((FullState *) state)->begun_by);
 	codec_number(codec, "sum", ((FullState *) state)->sum);
 }
 
@@ -124,6 +126,27 @@ complete(Capture *capture, Pass *pass)
 		((FullState *) capture->state)->loaded_by = run->began;
 }
 
+/*
+ * Whether to read in key order, so that the load can resume. An append must. An upsert starts again
+ * with each run, so that its first rows are not left stale, but parallel writers need the order.
+ */
+static bool
+loads_by_key(Capture *capture)
+{
+	FullState *state = (FullState *) capture->state;
+	const RowIdentity *identity = capture->identity;
+
+	if (!capture->source->table->key || identity->mode == MODE_APPEND)
+		return capture->source->table->key != NIL;
+	if (identity->mode != MODE_UPSERT || identity_last_wins(identity) || state->loaded_by != 0 ||
+	    capture_parallelism(capture) == 1 || job_text(capture->run->job, "target"))
+		return false;
+	if (state->begun_by != capture->run->began)
+		capture_end_load(capture->state);
+	state->begun_by = capture->run->began;
+	return true;
+}
+
 static List *
 plan_passes(Capture *capture)
 {
@@ -137,10 +160,7 @@ plan_passes(Capture *capture)
 	if (capture->continues || (hash && is_unchanged(capture, hash)))
 		return NIL;
 
-	/*
-	 * An append resumes by key. An upsert starts again, so that its first rows are not left stale.
-	 */
-	if (mode == MODE_APPEND && capture->source->table->key)
+	if (loads_by_key(capture))
 		pass = capture_load_by_key(capture, NULL);
 	else
 	{
@@ -168,6 +188,13 @@ will_load(const Capture *capture, RowState state)
 	return capture->state->phase == PHASE_LOADING;
 }
 
+/* Only a replace that goes by a hash has runs that load nothing. */
+static bool
+is_waiting(const Capture *capture)
+{
+	return ((FullState *) capture->state)->sum == 0;
+}
+
 const CaptureRoutines full_capture = {
     .name = "full",
     .state_size = sizeof(FullState),
@@ -177,6 +204,7 @@ const CaptureRoutines full_capture = {
     .resume = resume,
     .check = check,
     .plan_passes = plan_passes,
+    .is_waiting = is_waiting,
     .will_load = will_load,
     .forget_target = forget_target,
 };

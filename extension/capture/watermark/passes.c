@@ -156,8 +156,22 @@ can_load_by_key(const Watermark *watermark)
 	const TableInfo *table = capture->source->table;
 
 	return table->key && !identity_last_wins(capture->identity) &&
-	       !(watermark->start.mark.known && job_int(capture->run->job, "parallelism", 1) == 1 &&
+	       !(watermark->start.mark.known && capture_parallelism(capture) == 1 &&
 	         table_is_indexed(table, list_make1(watermark->column)));
+}
+
+static const Condition *
+rows_of_load(const Watermark *watermark)
+{
+	return stamps_condition(watermark,
+	                        (Stamps){STAMP_SET, .through = watermark->state->load_through});
+}
+
+const Condition *
+watermark_load_condition(Capture *capture)
+{
+	(void) watermark_fetch_upper((Watermark *) capture);
+	return rows_of_load((Watermark *) capture);
 }
 
 static void
@@ -246,9 +260,7 @@ stamped_passes(Watermark *watermark, Position top, Position first_unread)
 		state->common.phase = PHASE_FOLLOWING;
 	if (begins_load || state->common.phase == PHASE_LOADING)
 	{
-		pass = capture_load_by_key(
-		    &watermark->capture,
-		    stamps_condition(watermark, (Stamps){STAMP_SET, .through = state->load_through}));
+		pass = capture_load_by_key(&watermark->capture, rows_of_load(watermark));
 		pass->action = action;
 		pass->complete = complete_load;
 		passes = list_make1(pass);

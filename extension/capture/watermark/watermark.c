@@ -258,6 +258,17 @@ check(Capture *capture)
 		    "This holds if writers take the watermark from the source's clock or a sequence.");
 }
 
+/* Time, or the end of a transaction, may let it settle or read further. */
+static bool
+is_waiting(const Capture *capture)
+{
+	const Watermark *watermark = (const Watermark *) capture;
+
+	return watermark->state->progress.nfloors > 0 || watermark->state->future.digest.count > 0 ||
+	       watermark->policy.settled_only || watermark->doubt.cause ||
+	       job_text(capture->run->job, "upper_bound_query");
+}
+
 const CaptureRoutines watermark_capture = {
     .name = "watermark",
     .incremental = true,
@@ -269,6 +280,8 @@ const CaptureRoutines watermark_capture = {
     .resume = resume,
     .check = check,
     .plan_passes = watermark_plan_passes,
+    .load_condition = watermark_load_condition,
+    .is_waiting = is_waiting,
     .summarize = watermark_summarize,
     .grade_rows = watermark_grade_rows,
     .judge_unpositioned = watermark_judge_unstamped,

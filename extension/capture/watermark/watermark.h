@@ -170,6 +170,7 @@ extern List *watch_future(Watermark *watermark, bool after_other_rows);
 extern void watermark_code_state(Codec codec, CaptureState *common);
 extern void watermark_summarize(const Capture *capture, CheckpointRow *row);
 extern List *watermark_plan_passes(Capture *capture);
+extern const Condition *watermark_load_condition(Capture *capture);
 extern const Condition *watermark_grade_rows(const Capture *capture);
 extern RowState watermark_judge_unstamped(const Capture *capture);
 extern bool watermark_will_load(const Capture *capture, RowState state);

@@ -37,8 +37,9 @@ postgresql_find_table(const TableName *name)
 	    "  GREATEST(c.reltuples::pg_catalog.int8, pg_catalog.pg_stat_get_live_tuples(c.oid)), "
 	    "  c.relkind IN ('r', 'p') AND NOT citus.has_it AND "
 	    "    pg_catalog.has_table_privilege(c.oid, 'SELECT'), "
-	    "  c.relkind = 'r' AND NOT (c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR "
-	    "    c.relhassubclass), "
+	    "  c.relkind = 'r' AND NOT (c.relhasrules OR c.relrowsecurity OR c.relhassubclass OR "
+	    /* The flag stays set after the last trigger or foreign key is dropped. */
+	    "    (c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid))), "
 	    "  citus.has_it, c.relrowsecurity AND pg_catalog.row_security_active(c.oid), "
 	    "  c.relkind = 'r' AND c.relhassubclass AND "
 	    "    EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid), "

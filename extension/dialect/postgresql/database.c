@@ -81,15 +81,10 @@ find_schema(const char *name)
 	return statement_make("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1", 1, name);
 }
 
-/*
- * The wait for the lock ends before the default deadlock_timeout, so that a reader of the table is
- * never the one to give way.
- */
 static char *
 alter_key(const ForeignKey *key, const char *verb, const char *how)
 {
-	return psprintf("SET LOCAL lock_timeout = '400ms'; ALTER TABLE %s %s CONSTRAINT %s %s; "
-	                "SET LOCAL lock_timeout TO DEFAULT",
+	return psprintf(POSTGRESQL_BRIEFLY("ALTER TABLE %s %s CONSTRAINT %s %s"),
 	                dialect_qualify(&postgresql_dialect, NULL, key->schema, key->table), verb,
 	                postgresql_dialect.quote(key->name), how);
 }
@@ -142,6 +137,8 @@ const DatabaseDialect postgresql_database_dialect = {
                     "JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid "
                     "WHERE a.attnum > 0 AND NOT a.attisdropped AND " IS_USER_TABLE,
     .list_foreign_keys = FOREIGN_KEYS,
+    .catalog_fingerprint = postgresql_catalog_fingerprint,
+    .table_fingerprints = postgresql_table_fingerprints,
     .find_schema = find_schema,
     .lift = lift,
     .check_lifted = check_lifted,

@@ -25,6 +25,13 @@
 	"(SELECT attname FROM pg_catalog.pg_attribute "                                                \
 	"  WHERE attrelid = k.confrelid AND attnum = k.confkey[place])"
 
+/*
+ * Wraps DDL so that its wait for a lock ends before the default deadlock_timeout. A reader of the
+ * table is then never the one to give way.
+ */
+#define POSTGRESQL_BRIEFLY(sql)                                                                    \
+	"SET LOCAL lock_timeout TO 400; " sql "; SET LOCAL lock_timeout TO DEFAULT"
+
 extern const Dialect postgresql_dialect;
 extern const DatabaseDialect postgresql_database_dialect;
 extern const DesignDialect postgresql_design_dialect;
@@ -64,8 +71,14 @@ extern bool postgresql_is_reserved(const char *name);
 extern Statement *postgresql_choose_types(const List *columns);
 extern char *postgresql_column_type(const NewTable *table, const TextResult *types, int index);
 
+/* deferrable.c */
+extern Statement *postgresql_list_deferrable(const TableInfo *table);
+extern Statement *postgresql_is_built(const char *table, const char *name, bool is_foreign_key);
+
 /* xids.c */
 extern void postgresql_written_since(Statement *statement, const char *qualifier, uint64 xid);
 extern Statement *postgresql_xid_status(const TableInfo *table);
+extern const char postgresql_catalog_fingerprint[];
+extern Statement *postgresql_table_fingerprints(const List *tables);
 
 #endif

@@ -2,9 +2,23 @@
 #include "postgres.h"
 
 #include "dialect/postgresql/postgresql.h"
+#include "text/array.h"
 
 /* A transaction sees the rows of its own subtransactions, whose xids may follow its snapshot. */
 #define MOST_SUBTRANSACTIONS "65536"
+
+/* A crash resets the statistics, though the postmaster may live on. */
+#define SERVER_STARTED                                                                                 \
+	"pg_catalog.concat_ws(' ', pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()), " \
+	"  (SELECT pg_catalog.date_part('epoch', stats_reset) FROM pg_catalog.pg_stat_archiver))"
+
+/*
+ * Sums a hash of the xmin of each row, and so changes with each insert, update and delete. The
+ * difference of two ages is the fastest way to have an xid as a number.
+ */
+#define SUM_OF_XMINS                                                                               \
+	"pg_catalog.sum(pg_catalog.hashint8extended("                                                  \
+	"  (pg_catalog.age(xmin)::pg_catalog.int8 - pg_catalog.age('3'::pg_catalog.xid)) & 4294967295, 0))"
 
 /*
  * Compare by age(), because xids wrap around and have no ordering operators. A frozen row keeps its
@@ -26,7 +40,7 @@ postgresql_written_since(Statement *statement, const char *qualifier, uint64 xid
 /*
  * The shape covers each table that was attached to this one, and the columns and enum labels of
  * every type within its rows. A child's row type is as old as the child, so another xmin shows that
- * it was attached later. A crash resets the statistics, though the postmaster may live on.
+ * it was attached later.
  */
 Statement *
 postgresql_xid_status(const TableInfo *table)
@@ -56,9 +70,7 @@ postgresql_xid_status(const TableInfo *table)
 	    "  ARRAY(SELECT x FROM (SELECT pg_catalog.pg_snapshot_xip(s) "
 	    "    UNION SELECT pg_catalog.pg_current_xact_id_if_assigned()) AS open (x) "
 	    "    WHERE x < pg_catalog.pg_snapshot_xmax(s) ORDER BY x), "
-	    "  pg_catalog.concat_ws(' ', "
-	    "    pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()), "
-	    "    (SELECT pg_catalog.date_part('epoch', stats_reset) FROM pg_catalog.pg_stat_archiver)), "
+	    "  " SERVER_STARTED ", "
 	    "  (SELECT pg_catalog.sum(pg_catalog.hashtextextended(part COLLATE \"C\", 0)) FROM shape), "
 	    "  (SELECT pg_catalog.min(relname::pg_catalog.text) FROM pg_catalog.pg_class c "
 	    "    WHERE oid = ANY (ARRAY(SELECT oid FROM family)) AND relkind <> 'p' AND NOT EXISTS ("
@@ -66,4 +78,44 @@ postgresql_xid_status(const TableInfo *table)
 	    "        amhandler = 'pg_catalog.heap_tableam_handler'::pg_catalog.regproc)) "
 	    "FROM pg_catalog.pg_current_snapshot() AS s",
 	    2, table->id, table->has_children ? "true" : "false");
+}
+
+#define OF_RELATIONS(catalog, column)                                                              \
+	"UNION ALL SELECT xmin FROM pg_catalog." catalog " WHERE " column                              \
+	" = ANY (ARRAY(SELECT oid FROM relations)) "
+
+/* VACUUM and ANALYZE update pg_class in place, and so leave this as it is. */
+const char postgresql_catalog_fingerprint[] =
+    "WITH RECURSIVE relations AS MATERIALIZED (SELECT oid, xmin, relkind, relam, relnamespace FROM pg_catalog.pg_class "
+    "  WHERE oid >= 16384 AND relpersistence <> 't' AND relkind IN ('r', 'p', 'f', 'c')), "
+    "lacking (oid) AS (SELECT oid FROM relations WHERE relkind IN ('r', 'f') AND relam NOT IN ("
+    "    SELECT oid FROM pg_catalog.pg_am WHERE amhandler = 'pg_catalog.heap_tableam_handler'::pg_catalog.regproc) "
+    "  UNION SELECT inhparent FROM lacking JOIN pg_catalog.pg_inherits ON inhrelid = oid) "
+    "SELECT pg_catalog.concat_ws(' ', " SERVER_STARTED
+    ", pg_catalog.current_database(), CURRENT_USER, "
+    "  (SELECT pg_catalog.sum(pg_catalog.hashtextextended(pg_catalog.concat(oid, "
+    "      relnamespace::pg_catalog.regnamespace, pg_catalog.has_table_privilege(oid, 'SELECT'), "
+    "      pg_catalog.has_schema_privilege(relnamespace, 'USAGE'), pg_catalog.row_security_active(oid)), 0)) FROM relations), "
+    "  (SELECT " SUM_OF_XMINS
+    " FROM (SELECT xmin FROM relations UNION ALL SELECT xmin FROM pg_catalog.pg_enum " OF_RELATIONS(
+        "pg_attribute", "attnum > 0 AND attrelid") OF_RELATIONS("pg_attrdef",
+                                                                "adrelid") OF_RELATIONS("pg_index",
+                                                                                        "indrelid")
+        OF_RELATIONS("pg_constraint", "conrelid") OF_RELATIONS("pg_trigger", "tgrelid") OF_RELATIONS(
+            "pg_inherits",
+            "inhrelid") ") AS definitions)), "
+                        "  ARRAY(SELECT oid FROM lacking), "
+                        "  CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_snapshot() END";
+
+Statement *
+postgresql_table_fingerprints(const List *tables)
+{
+	List *queries = NIL;
+
+	foreach_ptr (char, table, tables)
+		queries = lappend(
+		    queries, psprintf("(SELECT pg_catalog.concat_ws(' ', pg_catalog.count(*), " SUM_OF_XMINS
+		                      ") FROM %s)",
+		                      table));
+	return statement_make(psprintf("SELECT pg_catalog.unnest(ARRAY[%s])", names_join(queries)), 0);
 }

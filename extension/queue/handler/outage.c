@@ -29,11 +29,9 @@ mark_dead(const Queue *queue, bool unexplained_too)
 void
 outage_record_answer(const Queue *queue, TimestampTz answered_at)
 {
-	catalog_query(
-	    "UPDATE tidemark.queue_state SET answered_at = $2::timestamptz "
-	    "WHERE job_name = $1 AND answered_at < $2::timestamptz",
-	    2, queue->name,
-	    DatumGetCString(DirectFunctionCall1(timestamptz_out, TimestampTzGetDatum(answered_at))));
+	catalog_query("UPDATE tidemark.queue_state SET answered_at = $2::timestamptz "
+	              "WHERE job_name = $1 AND answered_at < $2::timestamptz",
+	              2, queue->name, time_text(answered_at));
 	mark_dead(queue, false);
 }
 

@@ -1,0 +1,1 @@
+"""Jobs with a poll_interval, and the workers that serve them."""
