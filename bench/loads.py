@@ -2,10 +2,11 @@
 
 from support.memory import PeakMemory
 
+from .peers import logical_replication, pgcopydb
 from .race import Contender, Figure, Result, expect, race, speed_ratio, time_ratio
 from .relay import SlowLink
 from .stage import Stage
-from .tables import ARTICLES, ORDERS, Layout
+from .tables import ARTICLES, INDEXED_ORDERS, ORDERS, Layout
 
 ROWS = 2_000_000
 LINK_MEGABYTES = 10
@@ -31,15 +32,40 @@ def _verify(stage: Stage, rows: int) -> Contender:
 
 def first(stage: Stage) -> Result:
     stage.source_table("orders", ORDERS, stage.scaled(ROWS))
+    deferring = stage.first_load("tidemark, defer_indexes", "orders", ORDERS, defer_indexes=True)
     ours = stage.first_load("tidemark", "orders", ORDERS)
-    created = stage.first_load("tidemark, creating the table", "orders", None)
     pipe, fdw = _peers(stage, "orders", ORDERS)
+    replication = logical_replication(stage, "orders", ORDERS, ours.rows)
+    clone = pgcopydb(stage, "orders", ORDERS, ours.rows)
     verify = _verify(stage, ours.rows)
-    contenders = [ours, created, pipe, fdw, verify]
+    contenders = [deferring, ours, pipe, replication, clone, fdw, verify]
     race(contenders, stage.rounds)
-    return Result("First load from PostgreSQL", contenders, [
-        time_ratio(ours, pipe, at_most=1.15), time_ratio(created, pipe), speed_ratio(ours, fdw),
+    return Result("First load, key only", contenders, [
+        time_ratio(deferring, pipe, at_most=0.85), time_ratio(ours, pipe, at_most=1.15),
+        speed_ratio(deferring, replication), speed_ratio(deferring, clone), speed_ratio(ours, fdw),
         time_ratio(verify, ours, at_most=1)])
+
+
+def indexes(stage: Stage) -> Result:
+    def pipe_and_build() -> None:
+        stage.target.sql(f"CREATE TABLE copy ({INDEXED_ORDERS.definitions})")
+        stage.pipe("indexed", "copy")
+        stage.target.sql(INDEXED_ORDERS.indexing("copy"))
+
+    stage.source_table("indexed", INDEXED_ORDERS, stage.scaled(ROWS // 2))
+    deferring = stage.first_load("tidemark, defer_indexes", "indexed", INDEXED_ORDERS,
+                                 defer_indexes=True)
+    one, two = (stage.first_load(f"tidemark, parallelism {writers}", "indexed", INDEXED_ORDERS,
+                                 parallelism=writers) for writers in (1, 2))
+    pipe = stage.peer_load("binary COPY pipe, indexes afterwards", "indexed", None, pipe_and_build)
+    replication = logical_replication(stage, "indexed", INDEXED_ORDERS, one.rows)
+    clone = pgcopydb(stage, "indexed", INDEXED_ORDERS, one.rows)
+    contenders = [deferring, one, two, pipe, replication, clone]
+    race(contenders, stage.rounds)
+    return Result("First load, four indexes", contenders, [
+        time_ratio(deferring, pipe, at_most=1.15), speed_ratio(deferring, one),
+        speed_ratio(deferring, replication), speed_ratio(deferring, clone),
+        speed_ratio(two, one, at_least=1.5)])
 
 
 def wide(stage: Stage) -> Result:

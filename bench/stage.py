@@ -12,7 +12,10 @@ from .tables import Layout
 
 # PostgreSQL's defaults, but that no vacuum or checkpoint starts during a measurement.
 SETTINGS: dict[str, Any] = {"fsync": "on", "jit": "on", "shared_buffers": "1GB",
-                            "autovacuum": "off", "max_wal_size": "16GB", "checkpoint_timeout": "1h"}
+                            "autovacuum": "off", "max_wal_size": "16GB", "checkpoint_timeout": "1h",
+                            "maintenance_work_mem": "256MB",
+                            # Or a subscription may wait five seconds for its worker.
+                            "wal_retrieve_retry_interval": "10ms"}
 
 
 def digest(database: Database, table: str) -> tuple[Any, ...]:
@@ -27,6 +30,7 @@ class Stage:
         self.rounds = rounds
         self.source = source.create_database(tidemark=False)
         self.target = target.create_database()
+        self.spare = target.create_database(tidemark=False)
         self.role = self.target.link("source", self.source)
         self._digests: dict[str, tuple[Any, ...]] = {}
         self.target.sql("""
@@ -40,7 +44,8 @@ class Stage:
     @classmethod
     @contextmanager
     def temporary(cls, scale: float, rounds: int) -> Iterator["Stage"]:
-        with (Installation.temporary() as installation, Cluster(installation, **SETTINGS) as source,
+        with (Installation.temporary() as installation,
+              Cluster(installation, wal_level="logical", **SETTINGS) as source,
               Cluster(installation, **SETTINGS) as target):
             yield cls(source, target, scale, rounds)
 
@@ -59,11 +64,15 @@ class Stage:
         self.source.sql(f"""
             CREATE TABLE {name} ({layout.definitions});
             INSERT INTO {name} {layout.rows(rows)};
-            ALTER TABLE {name} ADD PRIMARY KEY (id);
-            CREATE INDEX ON {name} (updated_at, id)""")
+            {layout.indexing(name)}""")
+        self.index_watermark(name, layout)
         self.target.sql(f"CREATE FOREIGN TABLE peer.{name} ({layout.definitions}) SERVER peer "
                         "OPTIONS (schema_name 'public')")
         self.source_changed(name)
+
+    def index_watermark(self, name: str, layout: Layout) -> None:
+        if not layout.indexes:
+            self.source.sql(f"CREATE INDEX ON {name} (updated_at, id)")
 
     def source_changed(self, name: str) -> None:
         self.source.sql(f"VACUUM ANALYZE {name}")
@@ -74,7 +83,7 @@ class Stage:
         """Without a layout, the table is left missing."""
         self.target.sql(f"DROP TABLE IF EXISTS {name}")
         if layout:
-            self.target.sql(f"CREATE TABLE {name} ({layout.definitions}, PRIMARY KEY (id))")
+            self.target.sql(f"CREATE TABLE {name} ({layout.definitions}); {layout.indexing(name)}")
         self.settle()
 
     def settle(self) -> None:
@@ -102,7 +111,7 @@ class Stage:
                         stdin=reader.stdout) as writer):
             expect((writer.wait(), reader.wait()), (0, 0), "the pipe's exit status")
 
-    def peer_load(self, name: str, table: str, layout: Layout, work: Step) -> Contender:
+    def peer_load(self, name: str, table: str, layout: Layout | None, work: Step) -> Contender:
         """`work` loads the empty table "copy"."""
         return Contender(name, self._digests[table][0], work,
                          check=lambda: self.check_copy("copy", table),

@@ -82,16 +82,19 @@ def unchanged(stage: Stage) -> Result:
     _load(stage, "again", "orders", watermark=None)
     stage.settle()
     loaded_before = target.value("SELECT pg_current_xact_id()::xid")
-    wal_start = target.value("SELECT pg_current_wal_insert_lsn()")
     ours = Contender("tidemark", rows, lambda: target.run("again"),
                      check=lambda: stage.check_copy("again", "orders"))
-    race([ours], stage.rounds)
+    first = stage.first_load("first load", "orders", ORDERS, watermark=None)
+    race([ours, first], stage.rounds)
+    wal_start = target.value("SELECT pg_current_wal_insert_lsn()")
+    ours.work()
     wal = target.value("SELECT pg_current_wal_insert_lsn() - %s", wal_start)
     touched = target.value(
         "SELECT count(*) FROM again WHERE age(xmin) < age(%s::xid) OR xmax <> 0", loaded_before)
-    return Result("Reading unchanged rows again", [ours], [
+    return Result("Reading unchanged rows again", [ours, first], [
+        time_ratio(ours, first, at_most=1),
         Figure("rows written or locked", touched, at_most=0),
-        Figure("bytes of WAL for each row", float(wal) / stage.rounds / rows, at_most=1)])
+        Figure("bytes of WAL for each row", float(wal) / rows, at_most=1)])
 
 
 def poll(stage: Stage) -> Result:

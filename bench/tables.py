@@ -8,6 +8,7 @@ class Layout:
     """Each column's definition, and its value in row number g. The key is id."""
 
     columns: dict[str, str]
+    indexes: tuple[str, ...] = ()  # the columns of those that a copy has beside its key
 
     @property
     def names(self) -> list[str]:
@@ -19,6 +20,10 @@ class Layout:
 
     def rows(self, count: int) -> str:
         return f"SELECT {', '.join(self.columns.values())} FROM generate_series(1, {count}) g"
+
+    def indexing(self, table: str) -> str:
+        return "; ".join([f"ALTER TABLE {table} ADD PRIMARY KEY (id)",
+                          *(f"CREATE INDEX ON {table} ({columns})" for columns in self.indexes)])
 
     def upsert(self, table: str, rows: str) -> str:
         changes = ", ".join(f"{name} = excluded.{name}" for name in self.names if name != "id")
@@ -37,6 +42,8 @@ ORDERS = Layout({
     "paid boolean": "g % 3 = 0",
     "updated_at timestamp": STAMP,
 })
+
+INDEXED_ORDERS = Layout(ORDERS.columns, ("updated_at, id", "customer_id", "ref"))
 
 # About 1.7 kB a row, some of it outside ASCII: just too little to be compressed.
 ARTICLES = Layout({

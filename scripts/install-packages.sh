@@ -82,7 +82,7 @@ for purpose; do
 		# Beside any other PostgreSQL, the tests need a packaged one: for "make deb", and for ICU.
 		[ -n "$major" ] || (pg_config=/usr/bin/pg_config install_postgresql)
 		;;
-	bench) [ -z "$major" ] || install_missing "postgresql-$major-tds-fdw" "postgresql-$major-mimeo" ;;
+	bench) [ -z "$major" ] || install_missing "postgresql-$major-tds-fdw" "postgresql-$major-mimeo" pgcopydb ;;
 	lint) install_missing clang-format clang-tidy flake8 mypy shellcheck ;;
 	package) install_missing dpkg-dev ;;
 	*)

@@ -56,8 +56,7 @@ extern void dispatcher_restart(void);
 /* Wake the dispatcher when this transaction commits, and not at all if it rolls back. */
 extern void dispatcher_wake_at_commit(void);
 
-/* In launcher.c: at the server's start, register the worker that wakes each database's dispatcher.
- */
+/* In launcher.c: register the worker that wakes each database's dispatcher after a restart. */
 extern void launcher_register(void);
 
 /* In cross_db_call.c: */

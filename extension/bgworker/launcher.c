@@ -21,8 +21,7 @@
 #define RESTART_SECONDS 5
 #define POLL_MS 10
 
-/* How long a dispatcher gets to itself, so that many databases do not take all processes at once.
- */
+/* How long a dispatcher gets to itself, so that many databases do not take all processes. */
 #define HEAD_START_MS 200
 
 PGDLLEXPORT void tidemark_launcher_main(Datum argument);

@@ -104,8 +104,7 @@ struct CaptureRoutines
 	/* Returns Passes, in order. What it changes in the state must be safe to commit at once. */
 	List *(*plan_passes)(Capture *capture);
 
-	/* Optional. The Condition of its load in key order, for a parallel writer that takes that up.
-	 */
+	/* Optional. The Condition of its load in key order, for a parallel writer to read by. */
 	const Condition *(*load_condition)(Capture *capture);
 
 	/* Optional. Whether a run may have work to do although no row of the source has changed. */
@@ -131,8 +130,7 @@ struct CaptureRoutines
 	/* Optional. The state of a row whose first extra is this place, in place of its grade. */
 	RowState (*judge_place)(Capture *capture, int64 place);
 
-	/* Needed for appends: whether a later run will give a row in this state to the target as new.
-	 */
+	/* Needed for appends: whether a later run will give the target such a row as a new one. */
 	bool (*will_load)(const Capture *capture, RowState state);
 
 	/*
@@ -179,8 +177,7 @@ extern void capture_note_choice(Capture *capture);
 extern void capture_validate_no_watermark(const Job *job, const Source *source);
 extern void capture_validate_keyed(const Job *job, const Source *source);
 
-/* Begins an exact capture's resume. Returns whether it has a position that is still to be checked.
- */
+/* Begins an exact capture's resume. Returns whether it has a position still to be checked. */
 extern bool capture_resume_changes(Capture *capture);
 
 /* Returns the pass over what is left of a first load, or NIL. The condition may be NULL. */

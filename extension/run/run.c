@@ -238,8 +238,7 @@ lock_job(Execution *execution)
 	return job;
 }
 
-/* The same for a poll. Returns NULL if the job is in use, or is no longer this process's to poll.
- */
+/* The same for a poll. Returns NULL if the job is in use, or is no longer polled here. */
 static Job *
 try_lock_job(Execution *execution)
 {

@@ -120,8 +120,7 @@ run_root(Run *run)
 	return run->parent ? run->parent : run;
 }
 
-/* Returns the id of the run's record, which a poll creates now if it has none. 0 if it is ad hoc.
- */
+/* Returns the id of the run's record, which a poll creates now if need be. 0 if it is ad hoc. */
 extern int64 run_record_id(Run *run);
 
 /* Returns a member's message as its mirror shows it, after the name of its table. */

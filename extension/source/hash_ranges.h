@@ -58,8 +58,7 @@ extern bool grid_can_use(const Column *column);
 /* Returns the SQL for a row's place. */
 extern char *grid_place(const Source *source, const Grid *grid);
 
-/* Sets the shift so that the rows fall into about so many ranges at most. False if it finds none.
- */
+/* Sets the shift so that the rows fall into about so many ranges at most. False if none does. */
 extern bool grid_fit(Grid *grid, const Source *source, const Range *rows, int ranges);
 
 /*

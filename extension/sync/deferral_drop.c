@@ -1,5 +1,4 @@
-/* Decides which of a table's indexes and foreign keys a first load can do without, and drops them.
- */
+/* Decides which indexes and foreign keys a first load can do without, and drops them. */
 #include "postgres.h"
 
 #include "catalog/catalog.h"

@@ -1,5 +1,4 @@
-/* Finds the rows that the source no longer has: from the capture's own list, or by comparing keys.
- */
+/* Finds the rows that the source no longer has: from the capture's list, or by comparing keys. */
 #include "postgres.h"
 
 #include <math.h>

@@ -9,8 +9,7 @@
 #define FIRST_RANGES 1024
 #define LATER_RANGES 8192
 
-/* A range is not cut into parts with fewer rows than this, and so many rows in all are just read.
- */
+/* A range is not cut into parts with fewer rows than this. So few rows in all are just read. */
 #define SMALLEST_RANGE 32
 #define FEW_ROWS 2048
 

@@ -55,8 +55,7 @@ parallel_is_due(Sync *sync)
 	       reject_rows_count(sync->job->name) == 0;
 }
 
-/* Whether a writer can insert the pass's rows unseen: each is new, or else is refused by the
- * target. */
+/* Whether a writer can insert the pass's rows unseen: each is new, or the target refuses it. */
 static bool
 can_only_insert(Sync *sync, const Pass *pass)
 {
@@ -145,6 +144,7 @@ share(Run *run, const List *assignments, Facts facts)
 	                       {.standby = facts.standby, .applied = facts.applied},
 	                       .count = list_length(assignments)};
 	pg_atomic_init_u32(&load->next, 0);
+	pg_atomic_init_u32(&load->written, 0);
 	foreach_ptr (Assignment, assignment, assignments)
 		load->assignments[foreach_current_index(assignment)] = *assignment;
 	memcpy(parallel_settings(load), settings->data, settings->len + 1);
@@ -219,8 +219,20 @@ await_writers(Run *run)
 	record_fetch_counts(run);
 }
 
-/* No writer may outlive the leader's lock on the checkpoint, so this also runs if the leader exits.
- */
+static void
+warn_of_ranges_left(Run *run, ParallelLoad *load)
+{
+	uint32 left = load->count - pg_atomic_read_u32(&load->written);
+
+	if (writers && left > 0)
+		run_warn(
+		    run,
+		    psprintf("parallel writers left %u of %u ranges for the run's own process to finish",
+		             left, load->count),
+		    "No row is lost. If a writer met an error, the server's log has it.");
+}
+
+/* No writer may outlive the leader's lock on the checkpoint, so this also runs at its exit. */
 static void
 end_writers(int code, Datum segment)
 {
@@ -261,6 +273,7 @@ parallel_load(Run *run, const List *syncs)
 		launch_writers(run, segment,
 		               Min(job_int(run->job, "parallelism", 1), list_length(assignments)));
 		await_writers(run);
+		warn_of_ranges_left(run, dsm_segment_address(segment));
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(end_writers, PointerGetDatum(segment));
 	end_writers(0, PointerGetDatum(segment));

@@ -1,12 +1,10 @@
 /*
  * Parallel writers, for a first load into this database. The run's process is their leader:
  *
- *     1. It plans each table's load in key order, cuts that into ranges, and commits the
- * checkpoint.
+ *     1. It plans each table's load in key order, cuts that into ranges, and commits the plan.
  *     2. Each writer takes one range after another. It opens the job for itself, and commits each
  *        batch together with how far that range has got.
- *     3. Once all writers have exited, the leader opens the jobs again, and resumes as after a
- * crash.
+ *     3. Once all writers have exited, the leader opens the jobs again, and resumes the load.
  *
  * A writer only inserts. It stops at whatever needs more, such as a bad row or a conflict, and
  * leaves the rest of its range to step 3. That step also reads what has changed meanwhile, and for
@@ -34,8 +32,9 @@ typedef struct ParallelLoad
 	int64 run_id;
 	int64 began;
 	bool force;
-	Facts facts; /* of the leader's source, without their strings */
-	pg_atomic_uint32 next;
+	Facts facts;              /* of the leader's source, without their strings */
+	pg_atomic_uint32 next;    /* the first assignment that no writer has taken */
+	pg_atomic_uint32 written; /* how many the writers have finished */
 	uint32 count;
 	Assignment assignments[FLEXIBLE_ARRAY_MEMBER];
 } ParallelLoad;

@@ -1,5 +1,4 @@
-/* One writer of a parallel load. An error ends its process, and the leader loads what it has left.
- */
+/* One writer of a parallel load. An error ends its process, and the leader loads the rest. */
 #include "postgres.h"
 
 #include "storage/dsm.h"
@@ -27,8 +26,7 @@ agrees_with_leader(Sync *sync, const ParallelLoad *load, const Assignment *assig
 	    assignment->range >= state->load.nranges || !sync->target->table || sync->plan->lacking)
 		return false;
 
-	/* A URL with several hosts may lead to a replica that lacks rows which the leader's server has.
-	 */
+	/* A URL with several hosts may lead to a replica that lacks rows of the leader's server. */
 	if (facts->standby != load->facts.standby ||
 	    (facts->standby && facts->applied < load->facts.applied))
 		return false;
@@ -93,7 +91,7 @@ write_range(Sync *sync, int range)
 
 /* Does one assignment, in the current memory context. */
 static void
-serve(const ParallelLoad *load, const Assignment *assignment, SessionCache *sessions,
+serve(ParallelLoad *load, const Assignment *assignment, SessionCache *sessions,
       void (*complete_job)(Run *run))
 {
 	MemoryContext memory = CurrentMemoryContext;
@@ -109,7 +107,10 @@ serve(const ParallelLoad *load, const Assignment *assignment, SessionCache *sess
 		complete_job(&run);
 		sync = sync_open(&run);
 		if (agrees_with_leader(sync, load, assignment))
+		{
 			write_range(sync, assignment->range);
+			pg_atomic_fetch_add_u32(&load->written, 1);
+		}
 	}
 	MemoryContextSwitchTo(memory);
 	xact_leave();

@@ -103,8 +103,7 @@ repair_unseen_changes(Sync *sync)
 	if (!state->untrusted)
 		return;
 
-	/* The deletes that the capture has missed are left to a comparison of keys, which is now due.
-	 */
+	/* Deletes that the capture has missed are left to a comparison of keys, which is now due. */
 	sync->checkpoint->deletes_checked = 0;
 	if (sync->capture->routines->complete_deletes)
 		sync->capture->routines->complete_deletes(sync->capture, false);

@@ -21,8 +21,7 @@ extern const char *repair_force_hint(const Run *run);
 /* For a run: compares in a transaction of its own, which jobs that read this database skip. */
 extern Comparison *compare_apart(Sync *sync, int options, const Comparison *earlier);
 
-/* For a run whose checkpoint is unfilled or untrusted: compares all rows, and writes what differs.
- */
+/* For an unfilled or untrusted checkpoint: compares all rows, and writes those that differ. */
 extern void repair_unseen_changes(Sync *sync);
 
 /* In deletes.c: removes the rows that are gone, if that is due. */

@@ -6,6 +6,8 @@ from support import wait_until
 from support.mssql import REAL_SERVER
 
 ROWS = 4000
+# A load with a before_sql has no parallel writers, so the run's own process reads every stream.
+ONE_WRITER = dict(before_sql="SELECT 1")
 EVERYTHING = "SELECT * FROM {} ORDER BY 1, 2"
 READERS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'tidemark reader'"
 
@@ -78,13 +80,15 @@ def test_a_load_begun_in_one_stream_can_end_in_several(db, pg_source, items):
     assert_same(db, pg_source)
 
 
-def test_a_stream_that_is_cut_is_not_taken_for_one_that_ended(db, pg_source, items, proxy):
+@pytest.mark.parametrize("settings, attempts", [(ONE_WRITER, 2), ({}, 1)], ids=["stream", "writer"])
+def test_a_stream_that_is_cut_is_not_taken_for_one_that_ended(db, pg_source, items, proxy, settings,
+                                                              attempts):
     link = proxy(pg_source.cluster.port)
     db.create_connection("flaky", pg_source.url(link.port), username=pg_source.role,
                          password=pg_source.password)
-    items(source="flaky", mode="append", watermark="at")
+    items(source="flaky", mode="append", watermark="at", **settings)
     link.cut_after(100_000)
-    assert db.run("job")["attempts"] == 2
+    assert db.run("job")["attempts"] == attempts
     assert_same(db, pg_source)
 
 
@@ -101,8 +105,15 @@ def test_a_row_committed_late_still_arrives(db, pg_source, items):
 
 def test_a_source_with_few_connections_is_read_with_those(db, pg_source, items):
     pg_source.sql(f"ALTER ROLE {pg_source.role} CONNECTION LIMIT 2")
-    items(mode="append", watermark="at")
+    items(mode="append", watermark="at", **ONE_WRITER)
     assert "only 2 of its streams" in db.run("job")["warnings"][0]
+    assert_same(db, pg_source)
+
+
+def test_writers_that_the_source_turns_away_lose_no_row(db, pg_source, items):
+    pg_source.sql(f"ALTER ROLE {pg_source.role} CONNECTION LIMIT 2")
+    items(mode="append", watermark="at")
+    db.run("job")
     assert_same(db, pg_source)
 
 
@@ -126,7 +137,7 @@ def test_a_load_that_cannot_be_split_says_so(db, pg_source, items, settings):
 
 def test_a_key_that_changed_stops_a_load_from_resuming(db, pg_source, items):
     items(mode="append")
-    fail_at_row(db, 700)
+    before_each_row(db, "IF NEW.id = 3500 THEN RAISE 'stopped'; END IF")
     db.run_error("job", match="stopped")
     pg_source.sql("ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (id)")
     db.run_error("job", match="key of public.items has changed.*reset_checkpoint")
@@ -138,7 +149,7 @@ def test_sql_server_is_read_in_ranges_of_its_own_key_order(db, ms_source):
         ms_source.sql("INSERT INTO items VALUES " +
                       ", ".join(f"(NEWID(), {n})" for n in range(first, first + 1000)))
     db.create_job("job", source="source", source_table="items", target_table="copy",
-                  mode="append", watermark="n", parallelism=3)
+                  mode="append", watermark="n", parallelism=3, **ONE_WRITER)
     db.run("job")
     assert db.column("SELECT n FROM copy ORDER BY n") == list(range(3000))
     if not REAL_SERVER:

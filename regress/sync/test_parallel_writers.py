@@ -64,7 +64,9 @@ def test_a_blow_loses_and_doubles_no_row(db, source, create, job, blow):
     wait_until(lambda: len(workers(db, "writer")) == (2 if blow == "writer" else 0))
     gate.open()
     assert (running.exception() is None) == (blow == "writer")
-    if blow != "writer":
+    if blow == "writer":
+        assert "writers left 1 of 3 ranges" in db.last_run("copy")["warnings"][0]
+    else:
         db.run("copy")
     assert db.value("SELECT sum(rows_inserted) FROM tidemark.sync_run") == ROWS
     assert_same(db, source)

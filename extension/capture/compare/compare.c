@@ -160,8 +160,7 @@ plan_passes(Capture *capture)
 	if (changed->ranges.count == 0)
 		return NIL;
 
-	/* In key order, ranges of an integer are whole one by one, so a later run can go on from there.
-	 */
+	/* In key order, an integer's ranges are whole one by one, so a later run can resume. */
 	pass = pass_make((Pass){SCOPE_SOME,
 	                        ACTION_RELOAD,
 	                        {with_extras(capture, hash), .within = changed},

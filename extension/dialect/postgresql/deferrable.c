@@ -18,21 +18,23 @@
 	"'; COMMENT ON CONSTRAINT ' || pg_catalog.quote_ident(k.conname) || ' ON ' || own.name || "    \
 	"  ' IS ' || pg_catalog.quote_literal(pg_catalog.obj_description(k.oid, 'pg_constraint'))"
 
-/* A key whose triggers are disabled, or that was never validated, would come back stricter. */
-#define FOREIGN_KEYS                                                                                                                             \
-	"SELECT k.conname, true, false, NULL, false, pg_catalog.format('" POSTGRESQL_BRIEFLY(                                                        \
-	    "ALTER TABLE %s DROP CONSTRAINT %I") "', own.name, k.conname), "                                                                         \
-	                                         "  pg_catalog.concat(pg_catalog.format('ALTER TABLE %s ADD CONSTRAINT %I ', own.name, k.conname), " \
-	                                         "    pg_catalog.pg_get_constraintdef(k.oid), " COMMENT_ON_CONSTRAINT                                \
-	                                         ") "                                                                                                \
-	                                         "FROM own JOIN pg_catalog.pg_constraint k ON k.conrelid = own.oid "                                 \
-	                                         "WHERE k.contype = 'f' AND k.convalidated AND k.conparentid = 0 AND "                               \
-	                                         "  pg_catalog.has_table_privilege(k.confrelid, 'REFERENCES') AND "                                  \
-	                                         "  pg_catalog.has_table_privilege(k.confrelid, 'SELECT') AND NOT EXISTS ("                          \
-	                                         "    SELECT FROM pg_catalog.pg_trigger WHERE tgconstraint = k.oid AND tgenabled <> 'O') "
+/* Format strings. Their arguments are the table, the object's name and its schema. */
+#define DROP_CONSTRAINT POSTGRESQL_BRIEFLY("ALTER TABLE %1$s DROP CONSTRAINT %2$I")
+#define DROP_INDEX POSTGRESQL_BRIEFLY("DROP INDEX %3$I.%2$I")
 
-/* A constraint is made from its index, since only the index's definition has its storage settings.
- */
+/* A key whose triggers are disabled, or that was never validated, would come back stricter. */
+#define FOREIGN_KEYS                                                                                    \
+	"SELECT k.conname, true, false, NULL, false, "                                                      \
+	"  pg_catalog.format('" DROP_CONSTRAINT "', own.name, k.conname), "                                 \
+	"  pg_catalog.concat(pg_catalog.format('ALTER TABLE %s ADD CONSTRAINT %I ', own.name, k.conname), " \
+	"    pg_catalog.pg_get_constraintdef(k.oid), " COMMENT_ON_CONSTRAINT ") "                           \
+	"FROM own JOIN pg_catalog.pg_constraint k ON k.conrelid = own.oid "                                 \
+	"WHERE k.contype = 'f' AND k.convalidated AND k.conparentid = 0 AND "                               \
+	"  pg_catalog.has_table_privilege(k.confrelid, 'REFERENCES') AND "                                  \
+	"  pg_catalog.has_table_privilege(k.confrelid, 'SELECT') AND NOT EXISTS ("                          \
+	"    SELECT FROM pg_catalog.pg_trigger WHERE tgconstraint = k.oid AND tgenabled <> 'O') "
+
+/* A constraint is made from its index, as only an index's definition has the storage settings. */
 #define MAKE_CONSTRAINT                                                                            \
 	"'; ALTER TABLE ' || own.name || ' ADD CONSTRAINT ' || pg_catalog.quote_ident(k.conname) || "  \
 	"  CASE k.contype WHEN 'p' THEN ' PRIMARY KEY' ELSE ' UNIQUE' END || "                         \
@@ -41,30 +43,27 @@
 	"    WHEN k.condeferrable THEN ' DEFERRABLE' ELSE '' END"
 
 /* A published table needs its primary key for each UPDATE, and its subscribers for each row. */
-#define INDEXES                                                                                                                                                                                 \
-	"SELECT x.relname, false, i.indisunique, ARRAY(SELECT (SELECT attname FROM pg_catalog.pg_attribute "                                                                                        \
-	"    WHERE attrelid = own.oid AND attnum = i.indkey[place]) "                                                                                                                               \
-	"    FROM pg_catalog.generate_series(0, i.indnkeyatts - 1) AS place), i.indpred IS NOT NULL, "                                                                                              \
-	"  pg_catalog.format(CASE WHEN k.oid IS NULL THEN '" POSTGRESQL_BRIEFLY(                                                                                                                    \
-	    "DROP INDEX %3$I.%2$I") "' "                                                                                                                                                            \
-	                            "    ELSE '" POSTGRESQL_BRIEFLY(                                                                                                                                \
-	                                "ALTER TABLE %1$s DROP CONSTRAINT %2$I") "' END, own.name, x.relname, own.nspname), "                                                                       \
-	                                                                         "  pg_catalog.concat('SET LOCAL default_tablespace TO ''''; ', pg_catalog.pg_get_indexdef(x.oid), "                \
-	                                                                         "    " MAKE_CONSTRAINT                                                                                             \
-	                                                                         ", " COMMENT_ON_CONSTRAINT                                                                                         \
-	                                                                         ", "                                                                                                               \
-	                                                                         "    pg_catalog.format('; COMMENT ON INDEX %I.%I IS ', own.nspname, x.relname) || "                                \
-	                                                                         "      pg_catalog.quote_literal(pg_catalog.obj_description(x.oid, 'pg_class')), "                                  \
-	                                                                         "    CASE WHEN i.indisclustered THEN "                                                                             \
-	                                                                         "      pg_catalog.format('; ALTER TABLE %s CLUSTER ON %I', own.name, x.relname) END, "                             \
-	                                                                         "    '; SET LOCAL default_tablespace TO DEFAULT') "                                                                \
-	                                                                         "FROM own JOIN pg_catalog.pg_index i ON i.indrelid = own.oid "                                                     \
-	                                                                         "JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid "                                                              \
-	                                                                         "LEFT JOIN pg_catalog.pg_constraint k ON k.conrelid = own.oid AND k.conindid = x.oid AND k.contype IN ('p', 'u') " \
-	                                                                         "WHERE i.indisvalid AND NOT i.indisexclusion AND NOT i.indisreplident AND x.reltablespace = 0 AND "                \
-	                                                                         "  NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = x.oid AND attstattarget >= 0) AND "            \
-	                                                                         "  NOT (i.indisprimary AND EXISTS (SELECT FROM pg_catalog.pg_publication_tables "                                  \
-	                                                                         "    WHERE pg_catalog.format('%I.%I', schemaname, tablename) = own.name)) "
+#define INDEXES                                                                                             \
+	"SELECT x.relname, false, i.indisunique, ARRAY(SELECT (SELECT attname FROM pg_catalog.pg_attribute "    \
+	"    WHERE attrelid = own.oid AND attnum = i.indkey[place]) "                                           \
+	"    FROM pg_catalog.generate_series(0, i.indnkeyatts - 1) AS place), i.indpred IS NOT NULL, "          \
+	"  pg_catalog.format(CASE WHEN k.oid IS NULL THEN '" DROP_INDEX "' "                                    \
+	"    ELSE '" DROP_CONSTRAINT "' END, own.name, x.relname, own.nspname), "                               \
+	"  pg_catalog.concat('SET LOCAL default_tablespace TO ''''; ', pg_catalog.pg_get_indexdef(x.oid), "     \
+	"    " MAKE_CONSTRAINT ", " COMMENT_ON_CONSTRAINT ", "                                                  \
+	"    pg_catalog.format('; COMMENT ON INDEX %I.%I IS ', own.nspname, x.relname) || "                     \
+	"      pg_catalog.quote_literal(pg_catalog.obj_description(x.oid, 'pg_class')), "                       \
+	"    CASE WHEN i.indisclustered THEN "                                                                  \
+	"      pg_catalog.format('; ALTER TABLE %s CLUSTER ON %I', own.name, x.relname) END, "                  \
+	"    '; SET LOCAL default_tablespace TO DEFAULT') "                                                     \
+	"FROM own JOIN pg_catalog.pg_index i ON i.indrelid = own.oid "                                          \
+	"JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid "                                                   \
+	"LEFT JOIN pg_catalog.pg_constraint k ON k.conrelid = own.oid AND k.conindid = x.oid AND "              \
+	"  k.contype IN ('p', 'u') "                                                                            \
+	"WHERE i.indisvalid AND NOT i.indisexclusion AND NOT i.indisreplident AND x.reltablespace = 0 AND "     \
+	"  NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = x.oid AND attstattarget >= 0) AND " \
+	"  NOT (i.indisprimary AND EXISTS (SELECT FROM pg_catalog.pg_publication_tables "                       \
+	"    WHERE pg_catalog.format('%I.%I', schemaname, tablename) = own.name)) "
 
 Statement *
 postgresql_list_deferrable(const TableInfo *table)
