@@ -1,9 +1,11 @@
 """First loads from PostgreSQL."""
 
+import time
+
 from support.memory import PeakMemory
 
 from .peers import logical_replication, pgcopydb
-from .race import Contender, Figure, Result, expect, race, speed_ratio, time_ratio
+from .race import Contender, Figure, Result, expect, nothing, race, speed_ratio, time_ratio
 from .relay import SlowLink
 from .stage import Stage
 from .tables import ARTICLES, INDEXED_ORDERS, ORDERS, Layout
@@ -105,6 +107,20 @@ def with_peak_memory(stage: Stage, contender: Contender, peaks: list[float]) -> 
     return contender
 
 
+def _flushing(stage: Stage, contender: Contender) -> Contender:
+    """Returns a contender for the same loads, timed until a checkpoint has put them on disk."""
+    flushed, check = Contender(contender.name, contender.rows, nothing, nothing), contender.check
+
+    def flush_and_check() -> None:
+        start = time.perf_counter()
+        stage.settle()
+        flushed.seconds.append(contender.seconds[-1] + time.perf_counter() - start)
+        check()
+
+    contender.check = flush_and_check
+    return flushed
+
+
 def scale(stage: Stage) -> Result:
     stage.source_table("orders", ORDERS, stage.scaled(ROWS))
     stage.source_table("many_orders", ORDERS, stage.scaled(ROWS) * 10)
@@ -113,13 +129,18 @@ def scale(stage: Stage) -> Result:
     small = with_peak_memory(stage, stage.first_load("tidemark", "orders", ORDERS), small_peaks)
     large = with_peak_memory(
         stage, stage.first_load("tidemark, ten times the rows", "many_orders", ORDERS), large_peaks)
+    small_flushed, large_flushed = _flushing(stage, small), _flushing(stage, large)
+    small_pipe, large_pipe = (_peers(stage, table, ORDERS)[0] for table in ("orders", "many_orders"))
+    large_pipe.name += ", ten times the rows"
 
-    # The large load is too long to take as often as the rest.
+    # The large loads are too long to take as often as the rest.
     for _ in range(max(stage.rounds - 1, 1)):
-        small.run()
-        large.run()
-    small.run()
-    return Result("Ten times the rows", [small, large], [
+        for contender in small, small_pipe, large, small, small_pipe, large_pipe:
+            contender.run()
+    return Result("Ten times the rows", [small, large, small_pipe, large_pipe], [
         Figure("time of the large load / the small", large.median / small.median, at_most=11),
+        Figure("the same, each with the checkpoint that puts it on disk",
+               large_flushed.median / small_flushed.median),
+        Figure("time of the large pipe / the small", large_pipe.median / small_pipe.median),
         Figure("private MB of backend and connector, small", max(small_peaks), at_most=128),
         Figure("private MB of backend and connector, large", max(large_peaks), at_most=128)])

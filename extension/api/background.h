@@ -11,8 +11,10 @@
  */
 extern int64 run_through_worker(Job *job, bool force, XactMode mode);
 
-/* Try to lock a polled job's checkpoint until the transaction ends. A poll that holds it is
- * cancelled. */
+/*
+ * Try to lock a polled job's checkpoint until the transaction ends. A poll that holds it is
+ * cancelled.
+ */
 extern void stop_poll(const Job *job);
 
 #endif

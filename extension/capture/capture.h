@@ -164,8 +164,10 @@ extern void capture_validate(const Job *job, const Source *source);
  */
 extern Capture *capture_open(Run *run, Source *source, const CaptureState *stored);
 
-/* Whether another run would find nothing, for as long as the rows of the source's table stay as
- * they are. */
+/*
+ * Whether another run would find nothing, for as long as the rows of the source's table stay as
+ * they are.
+ */
 extern bool capture_can_rest(const Capture *capture);
 
 /* For check_job: notes what auto has chosen, and how to get a better one. */

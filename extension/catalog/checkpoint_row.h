@@ -28,8 +28,10 @@ extern CheckpointRow checkpoint_row_fetch(const char *key);
 /* Writes the row. The caller holds the checkpoint's lock. */
 extern void checkpoint_row_store(const CheckpointRow *row);
 
-/* For parallel writers: lock the row until the commit, and store just its state as the next
- * generation. */
+/*
+ * For parallel writers: lock the row until the commit, and store just its state as the next
+ * generation.
+ */
 extern void checkpoint_row_lock(const char *key);
 extern void checkpoint_row_store_state(const CheckpointRow *row);
 

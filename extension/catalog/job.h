@@ -82,8 +82,10 @@ job_is_polled(const Job *job)
 /* Whether a setting has this value, as text. */
 extern bool job_is(const Job *job, const char *setting, const char *value);
 
-/* Lock a checkpoint, or its mirror's, until the transaction ends. Raises if a run is using it, but
- * gives a poll a moment to end. */
+/*
+ * Lock a checkpoint, or its mirror's, until the transaction ends. Raises if a run is using it, but
+ * gives a poll a moment to end.
+ */
 extern void checkpoint_lock_for_edit(const char *checkpoint_key);
 
 #endif

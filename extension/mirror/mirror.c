@@ -142,8 +142,10 @@ mirror_open_members(SyncGroup *group)
 	return open_members(group, &unused);
 }
 
-/* The argument points to a bool: whether sync_get_ahead() may be called, and then whether it has
- * done anything. */
+/*
+ * The argument points to a bool: whether sync_get_ahead() may be called, and then whether it has
+ * done anything.
+ */
 static void
 execute(SyncGroup *group, void *argument)
 {

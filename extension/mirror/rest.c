@@ -99,8 +99,10 @@ read_tables(const Rest *rest, End end, const List *fingerprints)
 		fingerprint->rows[end] = result_value(rows, foreach_current_index(fingerprint), 0);
 }
 
-/* Whatever changes a checkpoint, be it an edit, a repair or a run that was cut short, gives it a
- * new xmin. */
+/*
+ * Whatever changes a checkpoint, be it an edit, a repair or a run that was cut short, gives it a
+ * new xmin.
+ */
 static char *
 mirror_fingerprint(const Rest *rest)
 {

@@ -28,8 +28,10 @@ extern Rest *rest_begin(SyncGroup *group, const List *entries);
 /* Opens the member at this place among those entries, unless it rests. */
 extern void rest_open(Rest *rest, SyncGroup *group, Job *member, int place);
 
-/* Call the first when all rows are written, before the snapshot ends, and the second after the last
- * commit. */
+/*
+ * Call the first when all rows are written, before the snapshot ends, and the second after the last
+ * commit.
+ */
 extern void rest_note_source(Rest *rest);
 extern void rest_store(Rest *rest);
 

@@ -267,8 +267,10 @@ update_state(const char *job_name, const Outcome *outcome, bool moved_rows)
 	    "RETURNING before.followers_due",
 	    3, job_name, status, bool_text(moved_rows));
 
-	/* This is a statement of its own, since a failure is recorded before the extension is updated
-	 * too. */
+	/*
+	 * This is a statement of its own, since a failure is recorded before the extension is updated
+	 * too.
+	 */
 	if (outcome->caught_up_at != 0)
 		catalog_query(
 		    "UPDATE tidemark.sync_job_state SET caught_up_at = $2::timestamptz WHERE job_name = $1",

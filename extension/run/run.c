@@ -331,8 +331,10 @@ execute_with_retries(Execution *execution)
 {
 	Run *run = &execution->run;
 
-	/* The caller's transaction keeps its snapshot and its locks, so the error would only recur. A
-	 * poller must not sleep for one job, so the next poll is the retry. */
+	/*
+	 * The caller's transaction keeps its snapshot and its locks, so the error would only recur. A
+	 * poller must not sleep for one job, so the next poll is the retry.
+	 */
 	int usual_retries =
 	    xact_mode() == XACT_CALLER || run->poll ? 0 : job_int(run->job, "retries", 0);
 	int retries = usual_retries;

@@ -127,8 +127,10 @@ extern TextResult *session_fetch(Session *session, const Statement *statement);
 #define session_query(session, ...) session_fetch(session, statement_make(__VA_ARGS__))
 #define session_command(session, sql) ((void) session_query(session, sql, 0))
 
-/* For each SessionRole, the microseconds that this process has waited for the first rows of
- * statements, or for their end. */
+/*
+ * For each SessionRole, the microseconds that this process has waited for the first rows of
+ * statements, or for their end.
+ */
 extern int64 session_waits[SESSION_CLAIMER + 1];
 
 /* The two halves of session_open(). */

@@ -2,8 +2,8 @@
  * defer_indexes: a first load into an empty table drops its indexes and foreign keys, and builds
  * them after the rows, which is several times as fast.
  *
- *     1. Store their definitions in tidemark.deferred_index, and drop them. In this database that
- * is one commit. For a remote target the definitions commit first.
+ *     1. Store their definitions in tidemark.deferred_index, and drop them. In this database
+ *        that is one commit. For a remote target the definitions commit first.
  *     2. Load. Build the indexes that rows are found by, as soon as a row must be looked for.
  *     3. At the end of the run, build the other indexes and then the foreign keys.
  *
@@ -34,8 +34,10 @@ extern void deferral_recall(Sync *sync);
 /* Step 2. It commits if it has built anything. */
 extern void deferral_build_keys(Sync *sync);
 
-/* Step 3, for the run's job and its members. Each commits by itself, so call them after the rows
- * have. */
+/*
+ * Step 3, for the run's job and its members. Each commits by itself, so call them after the rows
+ * have.
+ */
 extern void deferral_build_indexes(Run *run);
 extern void deferral_build_foreign_keys(Run *run);
 

@@ -51,8 +51,10 @@ choose_kind(const Sync *sync, const TextResult *rows, int row, const List *colum
 	    columns &&
 	    list_member_ptr(list_union_ptr(identity->key, identity->repeat_match), linitial(columns));
 
-	/* With triggers skipped, a foreign key costs the load nothing, and its rows need not keep to
-	 * it. */
+	/*
+	 * With triggers skipped, a foreign key costs the load nothing, and its rows need not keep to
+	 * it.
+	 */
 	if (result_bool(rows, row, DEFERRABLE_IS_FOREIGN_KEY))
 		return sets_rows_aside(sync) || sync->target->skips_triggers ? NULL : "foreign key";
 	if (is_lookup && !only_adds(sync))

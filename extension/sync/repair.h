@@ -27,8 +27,10 @@ extern void repair_unseen_changes(Sync *sync);
 /* In deletes.c: removes the rows that are gone, if that is due. */
 extern void deletes_follow(Sync *sync, bool must_compare);
 
-/* Loads the rows that the target lacks and, with the option KEEP_EXTRA, removes those that are
- * gone. */
+/*
+ * Loads the rows that the target lacks and, with the option KEEP_EXTRA, removes those that are
+ * gone.
+ */
 extern void deletes_compare_keys(Sync *sync, int options);
 
 /* Whether the target has so many current rows; fewer than two count as two. It reads no more. */

@@ -121,8 +121,10 @@ extern void target_skip_triggers(Target *target);
 /* For the routines: raises that a column has changed its type, and would misread its fields. */
 extern void target_refuse_changed_column(const Column *column);
 
-/* In sift.c: returns a local upsert's batch without most rows that it would leave alone. Call as
- * copy_batch(). */
+/*
+ * In sift.c: returns a local upsert's batch without most rows that it would leave alone. Call as
+ * copy_batch().
+ */
 extern Batch *sift_batch(const Write *write, Batch *batch);
 
 /* In copy.c: */

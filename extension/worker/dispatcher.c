@@ -132,8 +132,10 @@ pause_for(long milliseconds)
 	return true;
 }
 
-/* The dispatcher's entry point. Its argument is a delay in milliseconds. It exits at once if
- * another dispatcher holds the lock. */
+/*
+ * The dispatcher's entry point. Its argument is a delay in milliseconds. It exits at once if
+ * another dispatcher holds the lock.
+ */
 void
 tidemark_dispatcher_main(Datum argument)
 {

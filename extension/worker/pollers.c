@@ -71,8 +71,10 @@ end_pollers(dsm_segment *unused, Datum argument)
 	segment = NULL;
 	board = NULL;
 
-	/* Polling must outlive a dispatcher that was terminated, or that made way for a DROP which
-	 * failed. */
+	/*
+	 * Polling must outlive a dispatcher that was terminated, or that made way for a DROP which
+	 * failed.
+	 */
 	if (proc_exit_inprogress)
 		dispatcher_restart();
 }
@@ -92,8 +94,10 @@ is_any_taken(void)
 	return false;
 }
 
-/* Have a board with room for these jobs, and for removed ones that pollers still have; or none if
- * nothing is left. */
+/*
+ * Have a board with room for these jobs, and for removed ones that pollers still have; or none if
+ * nothing is left.
+ */
 static void
 fit_board(int jobs)
 {
@@ -218,8 +222,10 @@ reap_pollers(void)
 	}
 }
 
-/* Count the owner's pollers, or with InvalidOid all. With starting, only those that have yet to
- * start. */
+/*
+ * Count the owner's pollers, or with InvalidOid all. With starting, only those that have yet to
+ * start.
+ */
 static int
 count_pollers(Oid owner, bool starting)
 {

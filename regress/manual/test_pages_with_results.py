@@ -4,11 +4,28 @@ import re
 
 import pytest
 
-from support import sql_blocks
+from support import sql_blocks, wait_until
 
 
-@pytest.mark.parametrize("page", ["captures", "columns"])
-def test_examples_of_the_manual_do_what_it_says(db, page):
+def examples(page):
+    """Each statement, with the rows that the comments after it show."""
     for block in sql_blocks(f"docs/{page}.md"):
-        rows = [db.rows(each) for each in re.findall(r"(.*?;)[^\n]*\n", block, re.S)][-1]
-        assert [" | ".join(map(str, row)) for row in rows] == re.findall(r"^-- (.*)", block, re.M)
+        for statement, shown in re.findall(r"(.*?;)[^\n]*\n((?:-- [^\n]*\n)*)", block, re.S):
+            yield statement, re.findall(r"^-- (.*)", shown, re.M)
+
+
+@pytest.mark.parametrize("page", ["captures", "columns", "first-loads"])
+def test_examples_of_the_manual_do_what_it_says(db, page):
+    for statement, shown in examples(page):
+        rows = [" | ".join(map(str, row)) for row in db.rows(statement)]
+        assert rows == shown or not shown
+
+
+def test_examples_of_polling_come_true(db):
+    for statement, shown in examples("continuous"):
+        if shown:
+            wait_until(lambda: db.value("SELECT to_regclass('orders_copy')") and [
+                " | ".join(map(str, row)).replace("True", "t") for row in db.rows(statement)] == shown)
+        else:
+            db.sql(statement)
+    assert db.value("SELECT health FROM tidemark.status") == "disabled"

@@ -137,8 +137,10 @@ extern Digest watermark_digest(const Watermark *watermark, Stamps rows);
 /* proof.c: sets origins, xid_table and doubt. */
 extern void watermark_weigh_proof(Watermark *watermark);
 
-/* trial.c: sets doubt if the list of open transactions fails a trial. One that passed is not
- * repeated for a while, unless forced. */
+/*
+ * trial.c: sets doubt if the list of open transactions fails a trial. One that passed is not
+ * repeated for a while, unless forced.
+ */
 extern void watermark_try_list(Watermark *watermark, bool force);
 
 /* Says what the job assumes for lack of proof, and why. The cause is NULL if it assumes nothing. */
