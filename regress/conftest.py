@@ -35,6 +35,7 @@ support/mssql.py adds the SQL Server fixtures. `from support import wait_until, 
 
 A test fails if a server process crashed during it, other than by Cluster.crash() or under
 @pytest.mark.crashes. It is stopped after TIME_LIMIT seconds, or @pytest.mark.time_limit(seconds).
+One that runs a page's examples fails on any warning that the page does not mention.
 A failure shows what the servers logged meanwhile. A skip fails the run, unless run.py allows it.
 """
 
@@ -49,6 +50,7 @@ from support import REPOSITORY, Cluster, Installation, Proxy
 from support.captures import Copy
 from support.ends import REMOTE_KINDS, open_end
 from support.installation import make_variable
+from support.markdown import pages_in_use, unmentioned_warnings
 from support.mirrors import Ends
 from support.upkeep import Pair
 
@@ -198,6 +200,7 @@ def stop_servers(expired):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     item.stash[LOG_OFFSETS] = {each: each.log_size() for each in Cluster.existing}
+    pages_in_use.clear()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -212,6 +215,10 @@ def pytest_runtest_call(item):
     watchdog.cancel()
 
 
+def logged_during(item, cluster):
+    return cluster.log(item.stash.get(LOG_OFFSETS, {}).get(cluster, 0))
+
+
 def faults_during(item):
     faults = []
     for each in Cluster.existing:
@@ -223,6 +230,9 @@ def faults_during(item):
         faults = []
     if "installation" in item.funcargs:
         faults += item.funcargs["installation"].take_sanitizer_reports()
+    if text := "\n".join(page.read_text() for page in pages_in_use):
+        faults += [f"the page does not mention this warning: {warning}" for each in Cluster.existing
+                   for warning in unmentioned_warnings(logged_during(item, each), text)]
     if item.expired.is_set():
         faults.append(f"the test ran past its {item.time_limit} s, so its servers were stopped")
     return faults
@@ -238,6 +248,6 @@ def pytest_runtest_makereport(item, call):
         report.outcome, report.longrepr = "failed", "\n".join(faults)
     if report.failed:
         for each in Cluster.existing:
-            logged = each.log(item.stash.get(LOG_OFFSETS, {}).get(each, 0))[-4000:]
+            logged = logged_during(item, each)[-4000:]
             if logged:
                 report.sections.append((f"log of the server on port {each.port}", logged))

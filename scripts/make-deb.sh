@@ -24,7 +24,7 @@ make -s -j"$(nproc)" install DESTDIR="$tree"
 strip --strip-unneeded "${binaries[@]}"
 chmod 644 "${binaries[0]}"
 install -D -m 644 LICENSE "$tree/usr/share/doc/$package/copyright"
-find . \( -path ./README.md -o -path './docs/*.md' \) \
+find . \( -path ./README.md -o -path './docs/*.md' -o -path './prometheus/*' \) \
 	-exec cp --parents --no-preserve=mode -t "$tree/usr/share/doc/$package" {} +
 
 # dpkg-shlibdeps insists on the layout of a source package.

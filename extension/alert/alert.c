@@ -18,6 +18,15 @@
 	" WHERE enabled AND notify IS NOT NULL AND stale_reported_at IS NULL"                          \
 	"   AND 'stale' ILIKE ANY (notify_on) AND to_jsonb(j)->>'mirror' IS NULL) watched"
 
+/* The figures of run $5 of job $1, for the event $2. Select it FROM_RUN. */
+#define FACTS                                                                                      \
+	"jsonb_build_object('database', current_database(), 'job', $1,"                                \
+	"  'event', $2, 'time', clock_timestamp(), 'run_id', id, 'rows_read', rows_read,"              \
+	"  'rows_inserted', rows_inserted, 'rows_updated', rows_updated,"                              \
+	"  'rows_deleted', rows_deleted, 'rows_rejected', rows_rejected, 'watermark', watermark,"      \
+	"  'error', left(error, 3000), 'sqlstate', sqlstate) "
+#define FROM_RUN "FROM (SELECT) one LEFT JOIN tidemark.sync_run ON id = $5::bigint "
+
 bool
 alert_is_wanted(const Job *job, const char *event)
 {
@@ -32,16 +41,34 @@ alert_queue(const Job *job, int64 run_id, const char *event, const char *message
 {
 	int length = pg_mbcliplen(message, strlen(message), MAX_MESSAGE_BYTES);
 
+	catalog_query("INSERT INTO tidemark.alert (job_name, event, connection, message, facts) "
+	              "SELECT $1, $2, $3, $4, " FACTS FROM_RUN,
+	              5, job->name, event, job_text(job, "notify"),
+	              psprintf("%.*s%s", length, message, message[length] ? "..." : ""),
+	              int_text(run_id));
+	dispatcher_wake_at_commit();
+}
+
+/*
+ * Polls get one post a minute. A later one is put off rather than dropped, and a post that has not
+ * been tried yet stands for those that would follow it. So the last change always has its post.
+ */
+void
+alert_queue_after_post(const Job *job, int64 run_id)
+{
+	if (!job_text(job, "after_post"))
+		return;
 	catalog_query(
-	    "INSERT INTO tidemark.alert (job_name, event, connection, message, facts) "
-	    "SELECT $1, $2, $3, $4, jsonb_build_object('database', current_database(), 'job', $1,"
-	    "  'event', $2, 'time', clock_timestamp(), 'run_id', id, 'rows_read', rows_read,"
-	    "  'rows_inserted', rows_inserted, 'rows_updated', rows_updated,"
-	    "  'rows_deleted', rows_deleted, 'rows_rejected', rows_rejected, 'watermark', watermark,"
-	    "  'error', left(error, 3000), 'sqlstate', sqlstate) "
-	    "FROM (SELECT) one LEFT JOIN tidemark.sync_run ON id = $5::bigint",
-	    5, job->name, event, job_text(job, "notify"),
-	    psprintf("%.*s%s", length, message, message[length] ? "..." : ""), int_text(run_id));
+	    "WITH last AS (SELECT attempts = 0 AS is_untried, due_at AS posted_at FROM tidemark.alert"
+	    "  WHERE job_name = $1 AND event = $2 AND connection = $3 AND EXISTS ("
+	    "    SELECT FROM tidemark.sync_run WHERE id = $5::bigint AND started_by = 'poll') ORDER BY id DESC LIMIT 1) "
+	    "INSERT INTO tidemark.alert (job_name, event, connection, message, due_at, facts) "
+	    "SELECT $1, $2, $3, 'the after_post of run ' || $5,"
+	    "  greatest(clock_timestamp(), (SELECT posted_at + interval '1 minute' FROM last)),"
+	    "  coalesce($4::jsonb, " FACTS ") " FROM_RUN
+	    "WHERE NOT EXISTS (SELECT FROM last WHERE is_untried)",
+	    5, job->name, "after_post", job_text(job, "after_post"), job_text(job, "after_post_body"),
+	    int_text(run_id));
 	dispatcher_wake_at_commit();
 }
 

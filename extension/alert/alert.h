@@ -15,6 +15,9 @@ extern bool alert_is_wanted(const Job *job, const char *event);
 /* Add an alert to the outbox. The message is plain text, escaped when sent. run_id may be 0. */
 extern void alert_queue(const Job *job, int64 run_id, const char *event, const char *message);
 
+/* Add the job's after_post to the outbox, if it has one. The run's rows must commit no later. */
+extern void alert_queue_after_post(const Job *job, int64 run_id);
+
 /* Queue the failure, recovery or success alert that a run's end calls for, if any. */
 extern void alert_run_ended(int64 run_id);
 
@@ -28,5 +31,8 @@ extern const Task sender_task;
 
 /* Build the JSON for a Slack webhook, escaped so that the text cannot mention, link or format. */
 extern char *body_for_slack(const char *message);
+
+/* The same for Microsoft Teams: a message with one Adaptive Card. */
+extern char *body_for_teams(const char *message);
 
 #endif

@@ -44,6 +44,14 @@ typedef struct Delivery
 	HttpReply reply;
 } Delivery;
 
+static const char *
+body_in(const char *format, const char *message, const char *json)
+{
+	if (strcmp(format, "slack") == 0)
+		return body_for_slack(message);
+	return strcmp(format, "teams") == 0 ? body_for_teams(message) : json;
+}
+
 /*
  * Take the next alert that is due, or return false. Its attempt is counted and its next one put off
  * in advance, so that an alert which kills the sender is not retried in a tight loop.
@@ -57,8 +65,9 @@ take_next(Delivery *delivery)
 	    "FROM tidemark.sync_job j WHERE j.name = a.job_name AND a.id = ("
 	    "  SELECT id FROM " OLDEST_PENDING
 	    " WHERE due_at <= clock_timestamp() ORDER BY due_at LIMIT 1) "
-	    "RETURNING a.id, a.connection, j.owner::oid, a.attempts, j.notify_format = 'slack',"
-	    "  a.message, a.facts || jsonb_build_object('text', a.message),"
+	    "RETURNING a.id, a.connection, j.owner::oid, a.attempts,"
+	    "  CASE a.event WHEN 'after_post' THEN 'json' ELSE j.notify_format END, a.message,"
+	    "  CASE a.event WHEN 'after_post' THEN a.facts ELSE a.facts || jsonb_build_object('text', a.message) END,"
 	    "  a.id || '-' || (extract(epoch FROM a.created_at) * 1000000)::bigint",
 	    1, int_text(config_retry_delay_ms));
 
@@ -70,8 +79,8 @@ take_next(Delivery *delivery)
 	    .connection = result_text(alert, 0, 1),
 	    .owner = result_int(alert, 0, 2),
 	    .attempts = result_int(alert, 0, 3),
-	    .body = result_bool(alert, 0, 4) ? body_for_slack(result_text(alert, 0, 5))
-	                                     : result_text(alert, 0, 6),
+	    .body =
+	        body_in(result_text(alert, 0, 4), result_text(alert, 0, 5), result_text(alert, 0, 6)),
 	    .key = result_text(alert, 0, 7),
 	};
 	return true;
@@ -129,13 +138,14 @@ record_result(const Delivery *delivery, const ErrorData *error)
 	    "  state = CASE WHEN $2 IS NULL THEN 'sent'"
 	    "    WHEN $3::boolean AND created_at > now() - interval '1 day' THEN 'pending'"
 	    "    ELSE 'failed' END "
-	    "WHERE id = $1::bigint RETURNING state = 'failed', job_name",
+	    "WHERE id = $1::bigint RETURNING state = 'failed', job_name,"
+	    "  CASE event WHEN 'after_post' THEN 'the after_post' ELSE 'an alert' END",
 	    4, delivery->id, problem, bool_text(is_transient), int_text(pause_ms));
 
 	Assert(sent == (problem == NULL));
 	if (alert->nrows > 0 && result_bool(alert, 0, 0))
-		ereport(WARNING, errmsg("an alert of tidemark job \"%s\" was not delivered: %s",
-		                        result_text(alert, 0, 1), problem));
+		ereport(WARNING, errmsg("%s of tidemark job \"%s\" was not delivered: %s",
+		                        result_text(alert, 0, 2), result_text(alert, 0, 1), problem));
 }
 
 /* The sender's entry point. It posts alerts until none is due, and exits. */

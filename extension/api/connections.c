@@ -307,7 +307,7 @@ check_unused(const char *name)
 	    "SELECT count(*), string_agg(name, ', ' ORDER BY name)"
 	    "    FILTER (WHERE pg_has_role($2::oid, owner::oid, 'USAGE'))"
 	    " FROM tidemark.sync_job AS job"
-	    " WHERE $1 IN (source, target, notify, to_jsonb(job) ->> 'handler_connection')",
+	    " WHERE $1 IN (source, target, notify, handler_connection, to_jsonb(job) ->> 'after_post')",
 	    2, name, psprintf("%u", GetUserId()));
 	int count = (int) result_int(jobs, 0, 0);
 	const char *names = result_text(jobs, 0, 1);

@@ -23,6 +23,13 @@ typedef enum ClaimGuard
 	GUARD_SNAPSHOT /* the mark fails, with SQLSTATE 40001, if the row has changed since the read */
 } ClaimGuard;
 
+/* How a SELECT locks its rows for an UPDATE. Either part may be empty. */
+typedef struct RowLock
+{
+	const char *hint;   /* follows the table's alias t */
+	const char *clause; /* ends the query */
+} RowLock;
+
 typedef struct QueueDialect
 {
 	/*
@@ -39,12 +46,10 @@ typedef struct QueueDialect
 	/* Ask for one boolean, which is false if the session may lack the right to update the table. */
 	Statement *(*may_mark)(const TableInfo *table);
 
-	/*
-	 * These make a SELECT lock the rows that it reads, and skip rows that are already locked. The
-	 * hint follows the table's alias t, and the clause ends the query. Either may be empty.
+	/* For rows that another transaction has locked: the first passes them over, the second waits.
 	 */
-	const char *lock_hint;
-	const char *lock_clause;
+	RowLock skipping_lock;
+	RowLock waiting_lock;
 
 	/*
 	 * Optional. Return the FROM clause for the UPDATE that marks rows, which calls the table t. It

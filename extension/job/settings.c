@@ -33,7 +33,7 @@ static const struct
     {"mode", "upsert, append, replace, history"},
     {"capture", "auto, watermark, full, xmin, change_tracking, compare"},
     {"checkpoint_in", "target, local"},
-    {"notify_format", "slack, json"},
+    {"notify_format", "slack, teams, json"},
     {"on_bad_row", "fail, reject"},
     {"on_new_column", "warn, add, fail"},
     {"on_delete", "ignore, delete, flag"},
@@ -198,23 +198,30 @@ check_polling(const Job *job)
 		worker_check_role(job->owner, job->name);
 }
 
-/* Check notify_on, and that notify names an HTTP connection that the owner may use. */
+/* Check that a setting, if it is set, names an HTTP connection that the owner may use. */
 static void
-check_alerts(const Job *job)
+check_endpoint(const Job *job, const char *setting)
 {
-	const char *webhook = job_text(job, "notify");
+	const char *name = job_text(job, setting);
 
+	/* The address is a secret, so it must reach neither the message nor the job's history. */
+	if (name && strstr(name, "://"))
+		ereport(
+		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		    errmsg("%s of job \"%s\" must name a connection, not an address", setting, job->name),
+		    errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
+	if (name && connection_kind(name, job->owner) != SERVER_HTTP)
+		refuse(job, setting, "Name a connection to an http or https address.");
+}
+
+static void
+check_posts(const Job *job)
+{
 	foreach_ptr (char, event, job_texts(job, "notify_on"))
 		if (!is_among(event, NOTIFY_EVENTS))
 			refuse(job, "notify_on", "Choose among: " NOTIFY_EVENTS ".");
-
-	/* The address is a secret, so it must reach neither the message nor the job's history. */
-	if (webhook && strstr(webhook, "://"))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("notify of job \"%s\" must name a connection, not an address", job->name),
-		        errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
-	if (webhook && connection_kind(webhook, job->owner) != SERVER_HTTP)
-		refuse(job, "notify", "Name a connection to an http or https address.");
+	check_endpoint(job, "notify");
+	check_endpoint(job, "after_post");
 }
 
 void
@@ -231,7 +238,9 @@ job_validate(const Job *job)
 	}
 	check_values(job);
 	check_polling(job);
-	check_alerts(job);
+	check_posts(job);
+	if (job_text(job, "ordered_within") && !job_is(job, "kind", "queue"))
+		refuse(job, "ordered_within", "That setting is for a queue. Leave it NULL.");
 	for (size_t i = 0; i < lengthof(mirror_settings); i++)
 		if (job_text(job, mirror_settings[i]) && !job_is(job, "kind", "mirror"))
 			refuse(job, mirror_settings[i], "That setting is for a mirror. Leave it NULL.");

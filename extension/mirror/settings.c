@@ -38,7 +38,7 @@ static const struct
 };
 
 /* A member has no runs of its own for these to apply to. A job that joins may bring them along. */
-static const char *const for_runs[] = {"notify", "timeout", "stale_after"};
+static const char *const for_runs[] = {"notify", "timeout", "stale_after", "after_post"};
 
 /* An UPDATE could set these, and they would then be ignored in silence. */
 static const char *const for_one_table[] = {"source_table",

@@ -64,6 +64,13 @@ queue_check(Run *run)
 
 	check_table(run, table);
 	check_items(run, queue);
+	if (queue->is_ordered)
+		run_note(
+		    run, SEVERITY_INFO,
+		    psprintf(
+		        "items that share (%s) are handled one at a time, in the order of their claims",
+		        names_join(column_names(table->lane))),
+		    "A dead item holds back the later ones until it is retried or deleted.");
 	(void) executor_open(queue, NULL, LEADER_SLOT);
 	if (queue->kind == HANDLER_ENDPOINT)
 		http_probe(queue->handler);

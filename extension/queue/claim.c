@@ -3,6 +3,7 @@
 #include "utils/timestamp.h"
 
 #include "queue/claim.h"
+#include "queue/lane.h"
 #include "queue/payload.h"
 #include "text/array.h"
 
@@ -144,15 +145,16 @@ delete_claimed_again(const Claimer *claimer)
 	    1, claimer->queue->name);
 }
 
-/* Give the items in doubt this state, or dead if they have an error. Returns their number. */
+/* Give the items in doubt this state, unless they are dead or held. Returns their number. */
 static int64
 confirm_items(const Claimer *claimer, const char *state)
 {
-	return item_query("UPDATE tidemark.queue_item"
-	                  "  SET state = CASE WHEN error IS NULL THEN $2 ELSE 'dead' END,"
-	                  "  finished_at = CASE WHEN error IS NOT NULL THEN clock_timestamp() END "
-	                  "WHERE job_name = $1 AND state = 'in doubt'",
-	                  2, claimer->queue->name, state)
+	return item_query(
+	           "UPDATE tidemark.queue_item"
+	           "  SET state = CASE WHEN error IS NOT NULL THEN 'dead' WHEN lane IS NULL THEN $2 ELSE 'held' END,"
+	           "  finished_at = CASE WHEN error IS NOT NULL THEN clock_timestamp() END "
+	           "WHERE job_name = $1 AND state = 'in doubt'",
+	           2, claimer->queue->name, state)
 	    ->affected;
 }
 
@@ -323,7 +325,8 @@ read_and_mark(Claimer *claimer, int limit, const char *from, bool *is_full)
 
 /*
  * Read and mark the rows from the saved position on, or from the start of the table if the position
- * has expired or no row follows it. Then save the new position.
+ * has expired or no row follows it. Then save the new position. A queue with lanes keeps none, as a
+ * row that commits behind it would be overtaken.
  */
 static List *
 mark_from_position(Claimer *claimer, int limit, bool *is_full)
@@ -342,7 +345,7 @@ mark_from_position(Claimer *claimer, int limit, bool *is_full)
 	if (claimer->position)
 		pfree(claimer->position);
 	claimer->position = NULL;
-	if (rows && *is_full && queue_table_follows_key(claimer->table))
+	if (rows && *is_full && !claimer->table->lane && queue_table_follows_key(claimer->table))
 		claimer->position =
 		    MemoryContextStrdup(claimer->memory, linitial(((QueueRow *) llast(rows))->key));
 	return rows;
@@ -374,12 +377,14 @@ claim_next(Claimer *claimer, int limit)
 {
 	Claim claim = {0};
 	List *rows = mark_from_position(claimer, Min(limit, claimer->limit), &claim.is_full);
+	const char *state = claimer->queue->is_ordered ? "held" : "ready";
 	TextResult *items;
 
 	claim.is_full &= rows != NIL;
 	if (rows == NIL)
 		return claim;
-	items = items_store(claimer->queue, rows, is_remote(claimer->table));
+	items = items_store(claimer->queue, rows, is_remote(claimer->table) ? "in doubt" : state,
+	                    lane_of_payload(claimer->table));
 	if (is_remote(claimer->table))
 		commit_remotely(claimer);
 	claimer->run->counts.read += items->nrows;
@@ -388,8 +393,8 @@ claim_next(Claimer *claimer, int limit)
 	claim.ready.values = palloc(sizeof(int64) * items->nrows);
 	for (int row = 0; row < items->nrows; row++)
 	{
-		if (result_bool(items, row, 1))
-			claim.dead++;
+		if (claimer->queue->is_ordered || result_bool(items, row, 1))
+			claim.unready++;
 		else
 			claim.ready.values[claim.ready.count++] = result_int(items, row, 0);
 	}

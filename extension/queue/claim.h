@@ -38,7 +38,7 @@ typedef struct Claimer
 typedef struct Claim
 {
 	Ids ready;
-	int dead;     /* rows that could not be stored exactly */
+	int unready;  /* items that are held, or dead since they could not be stored exactly */
 	bool is_full; /* it reached its limit, so more rows may be pending */
 } Claim;
 

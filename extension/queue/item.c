@@ -4,6 +4,7 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
@@ -57,17 +58,16 @@ ids_text(Ids ids)
 }
 
 TextResult *
-items_store(const Queue *queue, const List *rows, bool in_doubt)
+items_store(const Queue *queue, const List *rows, const char *state, const char *lane)
 {
-	Oid types[] = {TEXTOID, BOOLOID, TEXTARRAYOID, JSONBARRAYOID, TEXTARRAYOID};
-	Datum values[lengthof(types)] = {CStringGetTextDatum(queue->name), BoolGetDatum(in_doubt)};
+	Oid types[] = {TEXTOID, TEXTOID, TEXTARRAYOID, JSONBARRAYOID, TEXTARRAYOID};
+	Datum values[lengthof(types)] = {CStringGetTextDatum(queue->name), CStringGetTextDatum(state)};
 	ArrayBuildState *keys = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	ArrayBuildState *payloads = initArrayResult(JSONBOID, CurrentMemoryContext, false);
 	ArrayBuildState *errors = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 
 	foreach_ptr (QueueRow, row, rows)
 	{
-
 		accumArrayResult(keys, CStringGetTextDatum(texts_to_literal(row->key)), false, TEXTOID,
 		                 NULL);
 		accumArrayResult(payloads, JsonbPGetDatum(row->payload), false, JSONBOID, NULL);
@@ -78,15 +78,17 @@ items_store(const Queue *queue, const List *rows, bool in_doubt)
 	values[3] = makeArrayResult(payloads, CurrentMemoryContext);
 	values[4] = makeArrayResult(errors, CurrentMemoryContext);
 	return catalog_query_typed(
-	    "WITH claim AS MATERIALIZED (SELECT gen_random_uuid() AS id, clock_timestamp() AS at) "
-	    "INSERT INTO tidemark.queue_item"
-	    "  (job_name, key, payload, error, state, claim_id, claimed_at, due_at, finished_at) "
-	    "SELECT $1, key::text[], payload, error,"
-	    "  CASE WHEN $2 THEN 'in doubt' WHEN error IS NULL THEN 'ready' ELSE 'dead' END,"
-	    "  (SELECT id FROM claim), (SELECT at FROM claim), (SELECT at FROM claim),"
-	    "  CASE WHEN NOT $2 AND error IS NOT NULL THEN clock_timestamp() END "
-	    "FROM (SELECT unnest($3), unnest($4), unnest($5)) AS claimed (key, payload, error) "
-	    "RETURNING id, error IS NOT NULL",
+	    psprintf(
+	        "WITH claim AS MATERIALIZED (SELECT gen_random_uuid() AS id, clock_timestamp() AS at) "
+	        "INSERT INTO tidemark.queue_item"
+	        "  (job_name, key, payload, error, state, claim_id, claimed_at, due_at, finished_at, lane) "
+	        "SELECT $1, key::text[], payload, error,"
+	        "  CASE WHEN $2 = 'in doubt' OR error IS NULL THEN $2 ELSE 'dead' END,"
+	        "  (SELECT id FROM claim), (SELECT at FROM claim), (SELECT at FROM claim),"
+	        "  CASE WHEN $2 <> 'in doubt' AND error IS NOT NULL THEN clock_timestamp() END, %s "
+	        "FROM (SELECT unnest($3), unnest($4), unnest($5)) AS claimed (key, payload, error) "
+	        "RETURNING id, error IS NOT NULL",
+	        lane),
 	    lengthof(types), types, values, NULL);
 }
 
@@ -192,19 +194,31 @@ Datum
 tidemark_retry_items(PG_FUNCTION_ARGS)
 {
 	Job *job = job_load(required_text(fcinfo, 0, "name"));
+	bool has_ids = PG_NARGS() > 1 && !PG_ARGISNULL(1);
+	char *ids = has_ids ? OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(1)) : NULL;
+	TextResult *outcome;
 
 	PreventCommandIfReadOnly("tidemark.retry_items()");
 	if (!job_is(job, "kind", "queue"))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("job \"%s\" is not a queue", job->name),
 		        errhint("For the rows that a sync has rejected, use tidemark.retry_rejects()."));
-	PG_RETURN_INT64(
-	    item_query(
-	        "UPDATE tidemark.queue_item SET state = 'waiting', attempts = 0, reported = false,"
-	        "  due_at = claimed_at, tried_at = NULL, finished_at = NULL, http_status = NULL,"
-	        "  retry_after = NULL WHERE job_name = $1 AND state = 'dead'",
-	        1, job->name)
-	        ->affected);
+	catalog_require_updated();
+	outcome = item_query(
+	    "WITH retried AS (UPDATE tidemark.queue_item SET attempts = 0, reported = false,"
+	    "  state = CASE WHEN lane IS NULL THEN 'waiting' ELSE 'held' END,"
+	    "  due_at = claimed_at, tried_at = NULL, finished_at = NULL, http_status = NULL, retry_after = NULL"
+	    "  WHERE job_name = $1 AND state = 'dead' AND ($2::bigint[] IS NULL OR id IN (SELECT unnest($2::bigint[])))"
+	    "  RETURNING id) "
+	    "SELECT (SELECT count(*) FROM retried), (SELECT string_agg(id::text, ', ') FROM ("
+	    "  SELECT unnest($2::bigint[]) EXCEPT SELECT id FROM retried ORDER BY 1 LIMIT 10) other (id))",
+	    2, job->name, ids);
+	if (result_text(outcome, 0, 1))
+		ereport(WARNING,
+		        errmsg("queue \"%s\" has no dead item with these ids: %s", job->name,
+		               result_text(outcome, 0, 1)),
+		        errhint("Give the column id of tidemark.queue_item, and not the row's key."));
+	PG_RETURN_INT64(result_int(outcome, 0, 0));
 }
 
 /* The trigger that deletes a dropped queue's items, and warns if some were not handled. */

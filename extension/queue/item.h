@@ -3,9 +3,10 @@
  *
  *   in doubt -> ready -> running -> done or dead
  *                 ^         |
- *                 +- waiting+
+ *         held -> +- waiting+
  *
  *   in doubt  Its claim may not have committed on the source.
+ *   held      An earlier item of its lane may not be done yet. See lane.h.
  *   ready     It is on a run's worklist.
  *   running   An attempt has begun, and counts even if its process dies. Items that are handled in
  *             a group skip this state.
@@ -59,8 +60,12 @@ extern char *ids_text(Ids ids);
 extern void item_query_begin(void);
 extern TextResult *item_query_end(TextResult *result);
 
-/* Store a list of QueueRow as items. Returns a row for each: its id, and whether it is dead. */
-extern TextResult *items_store(const Queue *queue, const List *rows, bool in_doubt);
+/*
+ * Store a list of QueueRow as items, in this state, and with the lane that this SQL gives. Returns
+ * a row for each: its id, and whether it is dead, or will be once it is out of doubt.
+ */
+extern TextResult *items_store(const Queue *queue, const List *rows, const char *state,
+                               const char *lane);
 
 /* Read those of the items that are ready, in order of id. */
 extern TextResult *items_read(Ids ids);

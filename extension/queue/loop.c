@@ -12,6 +12,7 @@
 #include "queue/claim.h"
 #include "queue/handler/handler.h"
 #include "queue/handler/outage.h"
+#include "queue/lane.h"
 #include "queue/pool.h"
 #include "queue/queue.h"
 #include "queue/state.h"
@@ -50,6 +51,8 @@ typedef struct Leader
 	Claim claim; /* the latest; only its counts stay valid, not its ids */
 	TimestampTz claimed_at;
 	int64 done_at_claim; /* the items that were done at the previous claim */
+	int64 released_at;   /* the items that were claimed or done when lanes were last released */
+	bool is_leaving;     /* the next run is to go on, so this one only ends what it has begun */
 	bool claiming_stopped;
 	ErrorData *claim_error; /* raised once the other items are handled */
 } Leader;
@@ -100,6 +103,28 @@ record_progress(Leader *leader, bool at_end)
 	leader->recorded_at = GetCurrentTimestamp();
 	find_next_retry(leader);
 	run_commit(run);
+}
+
+/* A count that rises whenever a held item may have come to the head of its lane. */
+static int64
+count_lane_events(const Leader *leader)
+{
+	return leader->run->counts.read + worklist_status(leader->worklist).stats.done;
+}
+
+static bool
+may_release_lanes(const Leader *leader)
+{
+	return leader->queue->is_ordered && !leader->is_leaving &&
+	       leader->released_at != count_lane_events(leader);
+}
+
+static void
+release_lanes(Leader *leader)
+{
+	leader->released_at = count_lane_events(leader);
+	if (lanes_release(leader->queue))
+		find_next_retry(leader);
 }
 
 /* Add the waiting items that are due to the worklist, unless it still holds half a batch. */
@@ -170,7 +195,7 @@ open_and_claim(void *argument)
 			return;
 		}
 	}
-	else if (should_yield(leader))
+	else if ((leader->is_leaving = should_yield(leader)))
 		return;
 	leader->claim = claim_next(leader->claimer, leader->claim_limit);
 	queue_record_poll(leader->run);
@@ -189,7 +214,7 @@ claim_rows(Leader *leader, int limit)
 
 	leader->claim_limit = limit;
 	leader->claim = (Claim){0};
-	leader->claiming_stopped = leader->claimer && !may_still_claim(leader);
+	leader->claiming_stopped = leader->is_leaving = leader->claimer && !may_still_claim(leader);
 	xact_commit();
 	error = leader->claiming_stopped ? NULL : try_with_commits(open_and_claim, leader);
 	leader->claimed_at = GetCurrentTimestamp();
@@ -209,7 +234,8 @@ source_is_drained(const Leader *leader)
 {
 	const Claim *claim = &leader->claim;
 
-	return leader->claiming_stopped || (!claim->is_full && claim->ready.count + claim->dead == 0);
+	return leader->claiming_stopped ||
+	       (!claim->is_full && claim->ready.count + claim->unready == 0);
 }
 
 /*
@@ -313,6 +339,8 @@ leader_step(Leader *leader)
 	bool was_idle = is_idle(leader);
 	int wanted;
 
+	if (may_release_lanes(leader))
+		release_lanes(leader);
 	if (worklist_status(leader->worklist).stats.failed != leader->recorded.failed ||
 	    has_passed(leader->recorded_at, POLL_INTERVAL_MS))
 	{
@@ -328,10 +356,24 @@ leader_step(Leader *leader)
 	if ((wanted = rows_wanted(leader)) > 0)
 		claim_rows(leader, wanted);
 	pool_step(leader->pool);
-	if (wanted == 0 && (was_idle || !is_idle(leader)))
+	if (wanted == 0 && !may_release_lanes(leader) && (was_idle || !is_idle(leader)))
 		pool_wait(leader->pool,
 		          Max(Min(next_retry_in(leader), WATCH_INTERVAL_MS), SHORTEST_WAIT_MS));
 	return true;
+}
+
+/* Follow a change of ordered_within, whose columns only the source can describe. */
+static void
+update_lanes(Leader *leader)
+{
+	Run *run = leader->run;
+	QueueTable *table;
+
+	if (lanes_are_current(leader->queue))
+		return;
+	table = queue_table_open(run->job, run->sessions);
+	lanes_assign(leader->queue, table);
+	session_release(run->sessions, table->session);
 }
 
 /* Recover from an interrupted run, step until the work is done, and settle the failed items. */
@@ -345,6 +387,7 @@ leader_loop(Leader *leader)
 	leader->handled_before += export_recover(queue);
 	(void) items_interrupt(queue, 0, "the run was interrupted while it handled this row");
 	items_release(queue);
+	update_lanes(leader);
 
 	MemoryContextSwitchTo(step);
 	while (leader_step(leader))
@@ -387,6 +430,7 @@ queue_execute(Run *run)
 	                 .queue = queue_of(run->job),
 	                 .memory = CurrentMemoryContext,
 	                 .handled_before = run->counts.updated,
+	                 .released_at = -1,
 	                 .claim.is_full = true,
 	                 .claimed_at = GetCurrentTimestamp()};
 	bool off_hours = !run->force && !hours_are_active(run->job);

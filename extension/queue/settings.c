@@ -56,6 +56,7 @@ queue_of(const Job *job)
 	queue->max_attempts = job_int(job, "max_attempts", 1);
 	queue->retry_delay_us = job_microseconds(job, "retry_delay", DEFAULT_RETRY_DELAY_US);
 	queue->item_timeout_ms = (int) (Min(timeout, LONGEST_ITEM_TIMEOUT_US) / 1000);
+	queue->is_ordered = job_texts(job, "ordered_within") != NIL;
 	return queue;
 }
 
@@ -103,6 +104,9 @@ queue_validate(const Job *job)
 	if (job_bool(job, "defer_indexes"))
 		refuse_setting(psprintf("queue \"%s\" cannot have defer_indexes", job->name),
 		               "That setting is for jobs that sync a table. Leave it false.");
+	if (queue->is_ordered && queue->kind == HANDLER_EXPORT)
+		refuse_setting(psprintf("queue \"%s\" cannot have ordered_within", job->name),
+		               "Files are written one at a time and in order already. Leave it NULL.");
 	check_range(job, "concurrency", queue->concurrency, MAX_CONCURRENCY, NULL);
 	check_range(job, "max_attempts", queue->max_attempts, MOST_ATTEMPTS, NULL);
 	check_range(job, "item_timeout", queue->item_timeout_ms, PG_INT32_MAX,

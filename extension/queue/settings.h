@@ -30,6 +30,7 @@ typedef struct Queue
 	int max_attempts;
 	int64 retry_delay_us;
 	int item_timeout_ms;
+	bool is_ordered; /* it has ordered_within */
 } Queue;
 
 /* Read a queue's settings from its job. Raises unless exactly one handler is set. */

@@ -141,6 +141,9 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 	const QueueDialect *dialect = table->dialect->queue;
 	Statement *statement = begin_select(table);
 
+	/* A row that is skipped could be overtaken by a later one of its lane. */
+	const RowLock *lock = table->lane ? &dialect->waiting_lock : &dialect->skipping_lock;
+
 	Assert(!from || queue_table_follows_key(table));
 	if (dialect->top)
 		add(statement, dialect->top, limit);
@@ -148,7 +151,7 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 		add_fields(table, statement, table->key);
 	else
 		add_key_and_row(table, statement);
-	add(statement, " FROM %s AS t%s", table->info->sql_rows, dialect->lock_hint);
+	add(statement, " FROM %s AS t%s", table->info->sql_rows, lock->hint);
 	if (table->poll)
 	{
 		add(statement, " JOIN ");
@@ -178,7 +181,7 @@ select_and_lock(const QueueTable *table, int limit, const char *from)
 	add_order(table, statement);
 	if (dialect->limit)
 		add(statement, dialect->limit, limit);
-	add(statement, "%s", dialect->lock_clause);
+	add(statement, "%s", lock->clause);
 	return end_select(table, statement);
 }
 

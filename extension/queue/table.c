@@ -147,6 +147,9 @@ queue_table_open(const Job *job, SessionCache *sessions)
 		choose_status(table, job);
 	choose_key(table, job);
 	choose_order(table, job);
+	foreach_ptr (char, column, job_texts(job, "ordered_within"))
+		table->lane = lappend(table->lane, column_require(table->rows->columns, column,
+		                                                  "ordered_within", table->rows->label));
 
 	/* Babelfish ignores lock hints. */
 	table->guard = describe_is_babelfish(table->session) ? GUARD_SNAPSHOT : GUARD_LOCKS;

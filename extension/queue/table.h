@@ -22,6 +22,7 @@ typedef struct QueueTable
 	TableInfo *rows; /* what is read: that table, or poll_query */
 	List *key;       /* the key, as columns of rows */
 	List *order;     /* of OrderTerm */
+	List *lane;      /* the columns of rows that ordered_within names */
 	ClaimGuard guard;
 
 	/* A queue with a source_table has these. */

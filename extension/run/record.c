@@ -250,12 +250,28 @@ start_followers(const char *job_name)
 		(void) record_queue(result_text(followers, row, 0), false, "after_job", SHARE_ANY_RUN);
 }
 
+/* Add a run that has ended to its job's totals. One that polls share adds only what is new. */
+static void
+add_to_totals(int64 run_id)
+{
+	catalog_query(
+	    "UPDATE tidemark.sync_job_state s SET totals = ARRAY("
+	    "    SELECT coalesce(s.totals[i], 0) + counts[i] - CASE counted_poll[8] WHEN id THEN counted_poll[i] ELSE 0 END"
+	    "    FROM generate_series(1, 7) AS i ORDER BY i),"
+	    "  counted_poll = CASE started_by WHEN 'poll' THEN counts || id ELSE counted_poll END "
+	    "FROM tidemark.sync_run r, LATERAL (SELECT ARRAY[1, (status = 'failed')::int, rows_read,"
+	    "  rows_inserted, rows_updated, rows_deleted, rows_rejected]) AS its (counts) "
+	    "WHERE r.id = $1::bigint AND s.job_name = r.job_name",
+	    1, int_text(run_id));
+}
+
 /*
- * Record a run's end in sync_job_state, and start the job's followers if it succeeded and changed
- * rows. If a run changes rows and then fails, followers_due makes the next success start them.
+ * Record a run's end in sync_job_state. If it succeeded and changed rows, start the job's followers
+ * and queue its after_post. If it changed rows and failed, followers_due leaves both to the next
+ * success.
  */
 static void
-update_state(const char *job_name, const Outcome *outcome, bool moved_rows)
+update_state(const char *job_name, int64 run_id, const Outcome *outcome, bool moved_rows)
 {
 	const char *status = outcome->status;
 	TextResult *before = catalog_query(
@@ -277,7 +293,10 @@ update_state(const char *job_name, const Outcome *outcome, bool moved_rows)
 		    2, job_name, time_text(outcome->caught_up_at));
 	if (strcmp(status, "succeeded") == 0 &&
 	    (moved_rows || (before->nrows > 0 && result_bool(before, 0, 0))))
+	{
 		start_followers(job_name);
+		alert_queue_after_post(job_find(job_name), run_id);
+	}
 }
 
 bool
@@ -305,7 +324,9 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 	    "  (r.job_version, r.status, r.sqlstate, r.error, r.error_hint, r.warnings, r.finished_at, r.watermark) "
 	    "FROM tidemark.sync_run r WHERE r.id = $1::bigint AND " MERGED_INTO_R,
 	    1, int_text(run_id));
-	update_state(result_text(ended, 0, 0), outcome, result_bool(ended, 0, 1));
+	if (catalog_is_updated())
+		add_to_totals(run_id);
+	update_state(result_text(ended, 0, 0), run_id, outcome, result_bool(ended, 0, 1));
 	if (result_bool(ended, 0, 2) && !outcome->skips_alert)
 		alert_run_ended(run_id);
 
@@ -327,7 +348,7 @@ record_end_quietly(const Run *run)
 
 	Assert(run->trace != RUN_RECORDED);
 	if (!still_failing)
-		update_state(run->job->name, &outcome, false);
+		update_state(run->job->name, run->id, &outcome, false);
 	if (!still_failing && job_text(run->job, "notify"))
 		alert_run_ended(run->id);
 	catalog_query("WITH gone AS (DELETE FROM tidemark.sync_run merged USING tidemark.sync_run r"

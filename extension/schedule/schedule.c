@@ -67,7 +67,7 @@ append_housekeeping(List *entries)
 	    psprintf("SELECT rolname FROM tidemark.sync_job JOIN pg_roles ON oid = owner "
 	             "WHERE enabled AND rolcanlogin AND num_nonnulls(schedule, notify%s) > 0 "
 	             "ORDER BY schedule IS NULL, NOT rolsuper, oid LIMIT 1",
-	             catalog_is_updated() ? ", poll_interval" : ""),
+	             catalog_is_updated() ? ", poll_interval, after_post" : ""),
 	    0);
 	char *name = psprintf(CRON_HOUSEKEEPING_PREFIX "%s", get_database_name(MyDatabaseId));
 
@@ -156,7 +156,8 @@ needs_check(const Job *old, const Job *job)
 static bool
 concerns_dispatcher(const Job *job)
 {
-	return job && (job_text(job, "schedule") || job_text(job, "notify") || job->poll_interval > 0);
+	return job && (job_text(job, "schedule") || job_text(job, "notify") ||
+	               job_text(job, "after_post") || job->poll_interval > 0);
 }
 
 void

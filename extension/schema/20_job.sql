@@ -86,7 +86,10 @@ CREATE TABLE tidemark.sync_job (
     on_new_table text NOT NULL DEFAULT 'add',
     copy_schema boolean NOT NULL DEFAULT true,
     poll_interval interval,
-    defer_indexes boolean NOT NULL DEFAULT false
+    defer_indexes boolean NOT NULL DEFAULT false,
+    after_post text,
+    after_post_body jsonb,
+    ordered_within text[]
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job', '');
 
@@ -128,7 +131,7 @@ COMMENT ON COLUMN tidemark.sync_job.before_sql IS 'Run on the target before the 
 COMMENT ON COLUMN tidemark.sync_job.after_sql IS 'Run on the target after the last row of a run';
 COMMENT ON COLUMN tidemark.sync_job.notify IS 'The webhook connection that gets alerts';
 COMMENT ON COLUMN tidemark.sync_job.notify_on IS 'Which alerts: success, failure, stale';
-COMMENT ON COLUMN tidemark.sync_job.notify_format IS 'The body of an alert: slack or json';
+COMMENT ON COLUMN tidemark.sync_job.notify_format IS 'The body of an alert: slack, teams or json';
 COMMENT ON COLUMN tidemark.sync_job.stale_after IS 'How long without a success before the job is reported';
 COMMENT ON COLUMN tidemark.sync_job.on_bad_row IS 'When a row cannot be loaded: fail (the run) or reject (the row)';
 COMMENT ON COLUMN tidemark.sync_job.max_rejects IS 'How many rows one run may reject';
@@ -181,6 +184,10 @@ COMMENT ON COLUMN tidemark.sync_job.poll_interval IS
     'Keep running, and poll this long after the last poll ended; in place of schedule';
 COMMENT ON COLUMN tidemark.sync_job.defer_indexes IS
     'A first load into an empty table builds its indexes and constraints after the rows';
+COMMENT ON COLUMN tidemark.sync_job.after_post IS 'The HTTP connection to post to after each run that has changed rows';
+COMMENT ON COLUMN tidemark.sync_job.after_post_body IS 'The body of that post; NULL for the run''s figures';
+COMMENT ON COLUMN tidemark.sync_job.ordered_within IS
+    'Queues: items that share these columns are handled one at a time, and in order';
 
 -- No table has a foreign key to sync_job, since a parallel pg_restore loads an extension's tables in
 -- any order. job_unlink() deletes a job's rows instead.
@@ -209,7 +216,9 @@ CREATE TABLE tidemark.sync_job_state (
     own_settings text[],
     caught_up_at timestamptz,
     fingerprint text,
-    fingerprint_at timestamptz
+    fingerprint_at timestamptz,
+    totals bigint[],
+    counted_poll bigint[]
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.sync_job_state', '');
 COMMENT ON TABLE tidemark.sync_job_state IS 'What each job remembers from run to run, beside its checkpoint';
@@ -226,6 +235,9 @@ COMMENT ON COLUMN tidemark.sync_job_state.own_settings IS
 COMMENT ON COLUMN tidemark.sync_job_state.caught_up_at IS 'When the last run that succeeded began';
 COMMENT ON COLUMN tidemark.sync_job_state.fingerprint IS
     'Internal: how a run left both ends of a mirror or a member; while they stay so, runs pass the member over';
+COMMENT ON COLUMN tidemark.sync_job_state.totals IS 'Internal: the totals of the view metrics, in its order';
+COMMENT ON COLUMN tidemark.sync_job_state.counted_poll IS
+    'Internal: what totals has of the last run that polls share, and then that run''s id';
 
 -- Each argument but replace sets the column of sync_job that has its name, and repeats that column's default.
 CREATE FUNCTION tidemark.create_job(
@@ -280,7 +292,9 @@ CREATE FUNCTION tidemark.create_job(
     mirror text DEFAULT NULL,
     replace boolean DEFAULT false,
     poll_interval interval DEFAULT NULL,
-    defer_indexes boolean DEFAULT false
+    defer_indexes boolean DEFAULT false,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_job IS 'Creates a job; the arguments are the columns of sync_job';

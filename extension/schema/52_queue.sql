@@ -34,7 +34,10 @@ CREATE FUNCTION tidemark.create_queue(
     item_timeout interval DEFAULT NULL,
     active_hours text DEFAULT NULL,
     replace boolean DEFAULT false,
-    poll_interval interval DEFAULT NULL
+    poll_interval interval DEFAULT NULL,
+    ordered_within text[] DEFAULT NULL,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_queue IS 'Creates a job that claims the rows of a queue table, and handles each';
@@ -57,9 +60,11 @@ CREATE TABLE tidemark.queue_item (
     http_status integer,
     retry_after integer,
     file text,
-    reported boolean NOT NULL DEFAULT false
+    reported boolean NOT NULL DEFAULT false,
+    lane bigint
 );
 CREATE INDEX queue_item_open ON tidemark.queue_item (job_name, state, due_at, id) WHERE state <> 'done';
+CREATE INDEX queue_item_lanes ON tidemark.queue_item (job_name, lane, id) WHERE state <> 'done' AND lane IS NOT NULL;
 CREATE INDEX queue_item_unreported ON tidemark.queue_item (job_name) WHERE state = 'dead' AND NOT reported;
 SELECT pg_catalog.pg_extension_config_dump('tidemark.queue_item', '');
 SELECT pg_catalog.pg_extension_config_dump('tidemark.queue_item_id_seq', '');
@@ -67,7 +72,7 @@ SELECT pg_catalog.pg_extension_config_dump('tidemark.queue_item_id_seq', '');
 COMMENT ON TABLE tidemark.queue_item IS 'Each row that a queue has claimed, and what became of it';
 COMMENT ON COLUMN tidemark.queue_item.key IS 'The row''s key, as the source writes it';
 COMMENT ON COLUMN tidemark.queue_item.payload IS 'The row, as it was just before the claim';
-COMMENT ON COLUMN tidemark.queue_item.state IS 'in doubt, ready, running, waiting, done or dead';
+COMMENT ON COLUMN tidemark.queue_item.state IS 'in doubt, held, ready, running, waiting, done or dead';
 COMMENT ON COLUMN tidemark.queue_item.error IS 'Why the last attempt failed';
 COMMENT ON COLUMN tidemark.queue_item.claim_id IS 'Identifies the claim; a post''s Idempotency-Key is <claim_id>-<id>';
 COMMENT ON COLUMN tidemark.queue_item.due_at IS 'When a waiting item is next tried';
@@ -76,6 +81,7 @@ COMMENT ON COLUMN tidemark.queue_item.http_status IS 'The status of its last fai
 COMMENT ON COLUMN tidemark.queue_item.retry_after IS 'The Retry-After of its last failed post, in seconds';
 COMMENT ON COLUMN tidemark.queue_item.file IS 'The file that it was exported to';
 COMMENT ON COLUMN tidemark.queue_item.reported IS 'Whether an alert has covered this dead item';
+COMMENT ON COLUMN tidemark.queue_item.lane IS 'A hash of its values in the columns of ordered_within';
 
 CREATE TABLE tidemark.queue_state (
     job_name text PRIMARY KEY,
@@ -84,7 +90,8 @@ CREATE TABLE tidemark.queue_state (
     claim_transaction text,
     answered_at timestamptz NOT NULL DEFAULT '-infinity',
     pruned_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
-    timeline bigint
+    timeline bigint,
+    lanes_by text[]
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.queue_state', '');
 COMMENT ON TABLE tidemark.queue_state IS 'What each queue remembers from run to run';
@@ -93,11 +100,12 @@ COMMENT ON COLUMN tidemark.queue_state.claim_transaction IS
     'The source''s transaction id for the last claim, to ask whether it committed';
 COMMENT ON COLUMN tidemark.queue_state.answered_at IS 'When its endpoint last accepted or refused a row';
 COMMENT ON COLUMN tidemark.queue_state.timeline IS 'Internal: this server''s timeline at the last run, to notice a failover';
+COMMENT ON COLUMN tidemark.queue_state.lanes_by IS 'Internal: the ordered_within that the lanes of its items are from';
 
-CREATE FUNCTION tidemark.retry_items(name text) RETURNS bigint
+CREATE FUNCTION tidemark.retry_items(name text, ids bigint[] DEFAULT NULL) RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_retry_items';
 COMMENT ON FUNCTION tidemark.retry_items IS
-    'Makes the next run try a queue''s dead items again, and returns their number';
+    'Makes the next run try a queue''s dead items again, or those with these ids, and returns their number';
 
 CREATE FUNCTION tidemark.queue_dropped() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_queue_dropped';

@@ -86,7 +86,9 @@ CREATE FUNCTION tidemark.create_jobs(
     synced_at_column text DEFAULT NULL,
     target_triggers text DEFAULT 'fire',
     poll_interval interval DEFAULT NULL,
-    defer_indexes boolean DEFAULT false
+    defer_indexes boolean DEFAULT false,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_jobs';

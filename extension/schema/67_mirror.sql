@@ -44,7 +44,9 @@ CREATE FUNCTION tidemark.create_mirror(
     stale_after interval DEFAULT NULL,
     poll_interval interval DEFAULT NULL,
     defer_indexes boolean DEFAULT true,
-    parallelism integer DEFAULT 1
+    parallelism integer DEFAULT 1,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_mirror';

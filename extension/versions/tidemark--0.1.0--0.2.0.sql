@@ -64,7 +64,14 @@ ALTER TABLE tidemark.sync_job
     ADD on_new_table text NOT NULL DEFAULT 'add',
     ADD copy_schema boolean NOT NULL DEFAULT true,
     ADD poll_interval interval,
-    ADD defer_indexes boolean NOT NULL DEFAULT false;
+    ADD defer_indexes boolean NOT NULL DEFAULT false,
+    ADD after_post text,
+    ADD after_post_body jsonb,
+    ADD ordered_within text[];
+COMMENT ON COLUMN tidemark.sync_job.after_post IS 'The HTTP connection to post to after each run that has changed rows';
+COMMENT ON COLUMN tidemark.sync_job.after_post_body IS 'The body of that post; NULL for the run''s figures';
+COMMENT ON COLUMN tidemark.sync_job.ordered_within IS
+    'Queues: items that share these columns are handled one at a time, and in order';
 COMMENT ON COLUMN tidemark.sync_job.capture IS
     'How changes are found: auto, xmin, change_tracking, compare, watermark or full; NULL goes by watermark';
 COMMENT ON COLUMN tidemark.sync_job.exclude_columns IS
@@ -145,7 +152,9 @@ CREATE FUNCTION tidemark.create_job(
     mirror text DEFAULT NULL,
     replace boolean DEFAULT false,
     poll_interval interval DEFAULT NULL,
-    defer_indexes boolean DEFAULT false
+    defer_indexes boolean DEFAULT false,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_job IS 'Creates a job; the arguments are the columns of sync_job';
@@ -193,7 +202,9 @@ CREATE FUNCTION tidemark.create_jobs(
     synced_at_column text DEFAULT NULL,
     target_triggers text DEFAULT 'fire',
     poll_interval interval DEFAULT NULL,
-    defer_indexes boolean DEFAULT false
+    defer_indexes boolean DEFAULT false,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_jobs';
@@ -232,7 +243,10 @@ CREATE FUNCTION tidemark.create_queue(
     item_timeout interval DEFAULT NULL,
     active_hours text DEFAULT NULL,
     replace boolean DEFAULT false,
-    poll_interval interval DEFAULT NULL
+    poll_interval interval DEFAULT NULL,
+    ordered_within text[] DEFAULT NULL,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_job';
 COMMENT ON FUNCTION tidemark.create_queue IS 'Creates a job that claims the rows of a queue table, and handles each';
@@ -254,6 +268,12 @@ CREATE FUNCTION tidemark.verify(
     OUT missing_keys text[], OUT different_keys text[], OUT extra_keys text[])
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_verify';
 COMMENT ON FUNCTION tidemark.verify IS 'Compares a job''s target with its source, and can repair the differences';
+
+ALTER FUNCTION tidemark.retry_items RENAME TO retry_items_0_1_0;
+CREATE FUNCTION tidemark.retry_items(name text, ids bigint[] DEFAULT NULL) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_retry_items';
+COMMENT ON FUNCTION tidemark.retry_items IS
+    'Makes the next run try a queue''s dead items again, or those with these ids, and returns their number';
 
 -- Give each new function the rights that an administrator had set on the old one. pg_dump leaves out
 -- rights that an extension's script has set, so the record that this one did is removed.
@@ -328,7 +348,9 @@ CREATE FUNCTION tidemark.create_mirror(
     stale_after interval DEFAULT NULL,
     poll_interval interval DEFAULT NULL,
     defer_indexes boolean DEFAULT true,
-    parallelism integer DEFAULT 1
+    parallelism integer DEFAULT 1,
+    after_post text DEFAULT NULL,
+    after_post_body jsonb DEFAULT NULL
 ) RETURNS TABLE (source_table text, job_name text, target_table text, key text[], watermark text,
                  action text, reason text)
     LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_create_mirror';
@@ -376,63 +398,102 @@ CREATE FUNCTION tidemark.polled_at(job_name text) RETURNS timestamptz
 COMMENT ON FUNCTION tidemark.polled_at IS
     'Internal: when a job''s last good poll began; -infinity before the first, and NULL if nothing polls it';
 
+-- ordered_within
+
+ALTER TABLE tidemark.queue_item ADD lane bigint;
+CREATE INDEX queue_item_lanes ON tidemark.queue_item (job_name, lane, id) WHERE state <> 'done' AND lane IS NOT NULL;
+COMMENT ON COLUMN tidemark.queue_item.lane IS 'A hash of its values in the columns of ordered_within';
+ALTER TABLE tidemark.queue_state ADD lanes_by text[];
+COMMENT ON COLUMN tidemark.queue_state.lanes_by IS 'Internal: the ordered_within that the lanes of its items are from';
+
+-- Metrics. Their totals start from the runs that history still has.
+
+ALTER TABLE tidemark.sync_job_state ADD totals bigint[], ADD counted_poll bigint[];
+COMMENT ON COLUMN tidemark.sync_job_state.totals IS 'Internal: the totals of the view metrics, in its order';
+COMMENT ON COLUMN tidemark.sync_job_state.counted_poll IS
+    'Internal: what totals has of the last run that polls share, and then that run''s id';
+UPDATE tidemark.sync_job_state s SET (totals, caught_up_at) = (
+    SELECT ARRAY[count(*), count(*) FILTER (WHERE status = 'failed'), sum(rows_read), sum(rows_inserted),
+                 sum(rows_updated), sum(rows_deleted), sum(rows_rejected)],
+           max(started_at) FILTER (WHERE status = 'succeeded')
+    FROM tidemark.sync_run WHERE job_name = s.job_name AND finished_at IS NOT NULL);
+CREATE INDEX alert_last_tried ON tidemark.alert (job_name, (event = 'after_post'), id) WHERE attempts > 0;
+
 -- Say in status why a copy may be incomplete, and how far behind it is.
 
 ALTER TABLE tidemark.sync_checkpoint ADD gaps text[];
 COMMENT ON COLUMN tidemark.sync_checkpoint.gaps IS
     'Why the copy may lack rows or values that runs have passed; a repair or a reset clears it';
 
-CREATE OR REPLACE VIEW tidemark.status WITH (security_barrier) AS
+CREATE VIEW tidemark.job_facts AS
 WITH polled AS MATERIALIZED (
     -- A quiet poll writes to no table, so its time comes from shared memory.
     SELECT name, polled_at, polled_at IS NULL AND NOT pg_catalog.pg_is_in_recovery() AND
         watched_since < pg_catalog.clock_timestamp() - interval '5 seconds' AS is_idle
     FROM tidemark.sync_job JOIN tidemark.sync_job_state ON job_name = name, tidemark.polled_at(name)
     WHERE enabled AND poll_interval IS NOT NULL
-), job AS (
-    -- A member shows the runs of its mirror, and a mirror the rejects and gaps of its members.
-    SELECT j.name, j.enabled, s.failures, s.cut_over_at,
-           greatest(s.succeeded_at, nullif(p.polled_at, '-infinity')) AS succeeded_at,
-           greatest(s.caught_up_at, nullif(p.polled_at, '-infinity')) AS caught_up_at, p.is_idle,
-           c.watermark, c.watermark_time, c.held_by, c.held_since, c.assumption,
-           CASE j.kind WHEN 'mirror' THEN nullif(ARRAY(
-               SELECT m.name || ': ' || gap FROM tidemark.sync_job m JOIN tidemark.sync_checkpoint its
-                   ON its.checkpoint_key = coalesce(m.checkpoint_key, m.name), pg_catalog.unnest(its.gaps) AS gap
-               WHERE m.mirror = j.name ORDER BY 1 LIMIT 10), '{}') ELSE c.gaps END AS gaps,
-           NOT EXISTS (SELECT FROM pg_catalog.pg_roles WHERE oid = j.owner) AS ownerless,
-           j.enabled AND greatest(s.succeeded_at, s.watched_since) + j.stale_after
-               < pg_catalog.clock_timestamp() AS stale,
-           EXISTS (SELECT FROM tidemark.sync_run WHERE job_name = runs.name AND status = 'queued') AS queued,
-           (SELECT error FROM tidemark.alert WHERE job_name = j.name AND attempts > 0
-            ORDER BY id DESC LIMIT 1) AS alert_error,
-           CASE WHEN q.polled_at IS NOT NULL THEN greatest(q.polled_at, p.polled_at) END AS polled_at, q.off_hours,
-           (SELECT pg_catalog.string_agg(items || ' ' || state, ', ' ORDER BY state DESC)
-            FROM (SELECT state, pg_catalog.count(*) AS items FROM tidemark.queue_item
-                  WHERE job_name = j.name COLLATE "C" AND state <> 'done' GROUP BY state) open) AS open_items,
-           (SELECT pg_catalog.count(*) FROM tidemark.rejected_row
-            WHERE loaded_at IS NULL AND job_name = ANY (CASE j.kind WHEN 'mirror'
-                THEN ARRAY(SELECT name FROM tidemark.sync_job WHERE mirror = j.name) ELSE ARRAY[j.name] END)) AS rejects,
-           (SELECT pg_catalog.count(*) FROM tidemark.deferred_index d JOIN tidemark.sync_job its ON its.name = d.job_name
-            WHERE j.name IN (its.name, its.mirror)) AS deferred,
-           last.status, last.finished_at, last.error, CASE WHEN j.mirror IS NULL THEN last.warnings END AS warnings,
-           live.pid, live.started_at, live.rows_read, live.rows_expected, live.retried_after,
-           tidemark.run_is_orphan(live.id, runs.name, live.pid) AS orphan,
-           -- A run that commits only at its end cannot show progress in sync_run. It puts its counts
-           -- in a comment at the end of its query text in pg_stat_activity.
-           (SELECT pg_catalog.regexp_match(query, '/\* read (\d{1,18}) of (-?\d{1,18}) \*/$')::bigint[]
-            FROM pg_catalog.pg_stat_get_activity(live.pid) WHERE live.pid IS NOT NULL) AS uncommitted
-    FROM tidemark.sync_job j
-    CROSS JOIN LATERAL (SELECT coalesce(j.mirror, j.name)) AS runs (name)
-    LEFT JOIN tidemark.sync_job_state s ON s.job_name = runs.name
-    LEFT JOIN polled p ON p.name = runs.name
-    LEFT JOIN tidemark.queue_state q ON q.job_name = j.name
-    LEFT JOIN tidemark.sync_checkpoint c
-        ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner
-    LEFT JOIN tidemark.sync_run live ON live.job_name = runs.name AND live.status = 'running'
-    LEFT JOIN LATERAL (SELECT * FROM tidemark.sync_run WHERE job_name = runs.name AND finished_at IS NOT NULL
-                       ORDER BY id DESC LIMIT 1) last ON true
-    WHERE pg_catalog.pg_has_role(j.owner, 'USAGE') OR pg_catalog.pg_has_role('pg_monitor', 'USAGE')
+), owed AS MATERIALIZED (
+    SELECT whose AS name, pg_catalog.sum(rejects)::bigint AS rejects, pg_catalog.sum(deferred)::bigint AS deferred
+    FROM (SELECT job_name, pg_catalog.count(*), 0 FROM tidemark.rejected_row WHERE loaded_at IS NULL GROUP BY 1
+          UNION ALL SELECT job_name, 0, pg_catalog.count(*) FROM tidemark.deferred_index GROUP BY 1)
+        AS counted (name, rejects, deferred)
+    JOIN tidemark.sync_job USING (name), LATERAL (VALUES (name), (mirror)) AS family (whose)
+    GROUP BY whose
+), members AS MATERIALIZED (
+    SELECT m.mirror AS name, pg_catalog.array_agg(m.name || ': ' || gap ORDER BY m.name, gap) AS gaps
+    FROM tidemark.sync_job m JOIN tidemark.sync_checkpoint c ON c.checkpoint_key = coalesce(m.checkpoint_key, m.name),
+        pg_catalog.unnest(c.gaps) AS gap
+    WHERE m.mirror IS NOT NULL AND c.gaps IS NOT NULL GROUP BY m.mirror
+), items AS MATERIALIZED (
+    SELECT job_name COLLATE "default" AS name,
+           pg_catalog.string_agg(items || ' ' || state, ', ' ORDER BY state DESC) AS in_words,
+           pg_catalog.sum(items) FILTER (WHERE state = 'dead')::bigint AS dead,
+           pg_catalog.sum(items) FILTER (WHERE state <> 'dead')::bigint AS waiting
+    FROM (SELECT job_name, state, pg_catalog.count(*) AS items FROM tidemark.queue_item
+          WHERE state <> 'done' GROUP BY job_name, state) open
+    GROUP BY job_name
 )
+SELECT j.name, j.kind, j.mirror, j.enabled, s.failures, s.cut_over_at,
+       CASE WHEN j.mirror IS NULL THEN s.totals END AS totals,
+       greatest(s.succeeded_at, nullif(p.polled_at, '-infinity')) AS succeeded_at,
+       CASE WHEN j.enabled OR j.mirror IS NULL
+            THEN pg_catalog.clock_timestamp() - greatest(s.caught_up_at, nullif(p.polled_at, '-infinity')) END AS behind,
+       coalesce(p.is_idle, false) AS is_idle,
+       c.watermark, c.watermark_time, c.held_by, c.held_since, c.assumption, coalesce(members.gaps, c.gaps) AS gaps,
+       NOT EXISTS (SELECT FROM pg_catalog.pg_roles WHERE oid = j.owner) AS ownerless,
+       coalesce(j.enabled AND greatest(s.succeeded_at, s.watched_since) + j.stale_after
+           < pg_catalog.clock_timestamp(), false) AS stale,
+       runs.name IN (SELECT job_name FROM tidemark.sync_run WHERE status = 'queued') AS queued,
+       (SELECT error FROM tidemark.alert WHERE job_name = j.name AND (event = 'after_post') = false AND attempts > 0
+        ORDER BY id DESC LIMIT 1) AS alert_error,
+       (SELECT error FROM tidemark.alert WHERE job_name = j.name AND (event = 'after_post') = true AND attempts > 0
+        ORDER BY id DESC LIMIT 1) AS post_error,
+       CASE WHEN q.polled_at IS NOT NULL THEN greatest(q.polled_at, p.polled_at) END AS polled_at, q.off_hours,
+       items.in_words AS open_items, coalesce(items.dead, 0) AS dead_items, coalesce(items.waiting, 0) AS waiting_items,
+       coalesce(owed.rejects, 0) AS rejects, owed.deferred,
+       last.status, last.finished_at, last.error, CASE WHEN j.mirror IS NULL THEN last.warnings END AS warnings,
+       live.started_at, live.rows_read, live.rows_expected, live.retried_after,
+       tidemark.run_is_orphan(live.id, runs.name, live.pid) AS orphan,
+       -- A run that commits only at its end cannot show progress in sync_run. It puts its counts
+       -- in a comment at the end of its query text in pg_stat_activity.
+       (SELECT pg_catalog.regexp_match(query, '/\* read (\d{1,18}) of (-?\d{1,18}) \*/$')::bigint[]
+        FROM pg_catalog.pg_stat_get_activity(live.pid) WHERE live.pid IS NOT NULL) AS uncommitted
+FROM tidemark.sync_job j
+CROSS JOIN LATERAL (SELECT coalesce(j.mirror, j.name)) AS runs (name)
+LEFT JOIN tidemark.sync_job_state s ON s.job_name = runs.name
+LEFT JOIN polled p ON p.name = runs.name
+LEFT JOIN owed ON owed.name = j.name
+LEFT JOIN members ON members.name = j.name
+LEFT JOIN items ON items.name = j.name
+LEFT JOIN tidemark.queue_state q ON q.job_name = j.name
+LEFT JOIN tidemark.sync_checkpoint c ON c.checkpoint_key = coalesce(j.checkpoint_key, j.name) AND c.owner = j.owner
+LEFT JOIN tidemark.sync_run live ON live.job_name = runs.name AND live.status = 'running'
+LEFT JOIN LATERAL (SELECT status, finished_at, error, warnings FROM tidemark.sync_run
+                   WHERE job_name = runs.name AND finished_at IS NOT NULL ORDER BY id DESC LIMIT 1) last ON true
+WHERE pg_catalog.pg_has_role(j.owner, 'USAGE') OR pg_catalog.pg_has_role('pg_monitor', 'USAGE');
+COMMENT ON VIEW tidemark.job_facts IS 'Internal: what status and metrics are made from';
+
+CREATE OR REPLACE VIEW tidemark.status WITH (security_barrier) AS
 SELECT name AS job_name,
        CASE WHEN ownerless THEN 'no owner'
             WHEN NOT orphan THEN 'running'
@@ -468,14 +529,49 @@ SELECT name AS job_name,
            'items: ' || open_items,
            CASE WHEN off_hours THEN 'outside active_hours' END,
            'last polled at ' || polled_at::timestamptz(0),
-           'may be incomplete until a repair: ' || pg_catalog.array_to_string(gaps, '; '),
+           'may be incomplete until a repair: ' || pg_catalog.array_to_string(gaps[:10], '; '),
            (SELECT pg_catalog.string_agg(warning, '; ') FROM pg_catalog.unnest(warnings) AS warning
             WHERE NOT EXISTS (SELECT FROM pg_catalog.unnest(gaps) AS gap
                               WHERE pg_catalog.starts_with(warning, gap))),
+           'after_post not delivered: ' || post_error,
            'alert not delivered: ' || alert_error), '') AS detail,
-       pg_catalog.date_trunc('milliseconds', pg_catalog.clock_timestamp() - caught_up_at) AS behind
-FROM job
+       pg_catalog.date_trunc('milliseconds', behind) AS behind
+FROM tidemark.job_facts,
+     LATERAL (SELECT ownerless OR stale OR is_idle OR enabled AND (orphan OR failures > 0)) AS its (is_stopped)
+
+-- What is wrong comes first. Members only repeat their mirror's failure, so they follow other trouble.
+ORDER BY CASE WHEN is_stopped AND mirror IS NULL THEN 1
+              WHEN dead_items + rejects > 0 OR gaps <> '{}' OR warnings <> '{}' OR
+                   coalesce(post_error, alert_error) IS NOT NULL THEN 2
+              WHEN is_stopped THEN 3 END, name;
+
+COMMENT ON COLUMN tidemark.status.behind IS 'The age of the newest state of the source that the copy is known to hold';
+
+CREATE VIEW tidemark.metrics WITH (security_barrier) AS
+SELECT name AS job_name, mirror,
+       pg_catalog.round(extract(epoch FROM behind), 3)::double precision AS behind_seconds,
+       failures + coalesce(orphan, false)::integer AS failures,
+       rejects AS rejected_rows, dead_items, waiting_items,
+       coalesce(pg_catalog.cardinality(gaps), 0) AS gaps,
+       pg_catalog.num_nonnulls(post_error, alert_error) AS failed_posts,
+       enabled::integer AS enabled, (ownerless OR stale OR is_idle)::integer AS stale, succeeded_at,
+       coalesce(totals[1], zero) AS runs_total, coalesce(totals[2], zero) AS failed_runs_total,
+       coalesce(totals[3], zero) AS rows_read_total, coalesce(totals[4], zero) AS rows_inserted_total,
+       coalesce(totals[5], zero) AS rows_updated_total, coalesce(totals[6], zero) AS rows_deleted_total,
+       coalesce(totals[7], zero) AS rows_rejected_total
+FROM tidemark.job_facts, LATERAL (SELECT CASE WHEN mirror IS NULL THEN 0 END) AS its (zero)
 ORDER BY name;
+
+COMMENT ON VIEW tidemark.metrics IS 'For each job, how it stands in numbers and times, for a monitoring system';
+COMMENT ON COLUMN tidemark.metrics.failures IS 'Failed runs since the last success';
+COMMENT ON COLUMN tidemark.metrics.waiting_items IS 'A queue''s items that are neither done nor dead';
+COMMENT ON COLUMN tidemark.metrics.gaps IS 'How many reasons are known why the copy may be incomplete until a repair';
+COMMENT ON COLUMN tidemark.metrics.failed_posts IS 'How many of notify and after_post failed at their last attempt';
+COMMENT ON COLUMN tidemark.metrics.stale IS '1 if it is past stale_after, or should be polled and is not, or has no owner';
+COMMENT ON COLUMN tidemark.metrics.runs_total IS
+    'Runs that have ended. The totals outlast history, and are NULL for a member, whose mirror has them';
+
+GRANT SELECT ON tidemark.metrics TO PUBLIC;
 
 -- Reworded comments
 
@@ -510,8 +606,6 @@ COMMENT ON COLUMN tidemark.queue_item.claim_id IS 'Identifies the claim; a post'
 COMMENT ON COLUMN tidemark.queue_item.retry_after IS 'The Retry-After of its last failed post, in seconds';
 COMMENT ON COLUMN tidemark.queue_state.claim_transaction IS
     'The source''s transaction id for the last claim, to ask whether it committed';
-COMMENT ON FUNCTION tidemark.retry_items IS
-    'Makes the next run try a queue''s dead items again, and returns their number';
 COMMENT ON TABLE tidemark.rejected_row IS 'Source rows that could not be loaded; delete one to stop retrying it';
 COMMENT ON COLUMN tidemark.rejected_row.version_hash IS
     'Internal: distinguishes versions of one source row in append mode';
@@ -523,7 +617,9 @@ COMMENT ON COLUMN tidemark.sync_job.defer_indexes IS
 COMMENT ON COLUMN tidemark.sync_job_state.caught_up_at IS 'When the last run that succeeded began';
 COMMENT ON COLUMN tidemark.sync_job_state.fingerprint IS
     'Internal: how a run left both ends of a mirror or a member; while they stay so, runs pass the member over';
-COMMENT ON COLUMN tidemark.status.behind IS 'The age of the newest state of the source that the copy is known to hold';
+COMMENT ON COLUMN tidemark.queue_item.state IS 'in doubt, held, ready, running, waiting, done or dead';
+COMMENT ON COLUMN tidemark.alert.facts IS 'The figures that the json format sends beside the message, or the body of an after_post';
+COMMENT ON COLUMN tidemark.sync_job.notify_format IS 'The body of an alert: slack, teams or json';
 COMMENT ON COLUMN tidemark.sync_job.parallelism IS 'Streams for a first or full load, and writers for a first load into this database';
 COMMENT ON COLUMN tidemark.sync_job.enabled IS 'Whether schedule, poll_interval and after_job start the job';
 COMMENT ON COLUMN tidemark.sync_run.started_by IS 'run, start (as schedules do), after_job, or poll for a minute of polls';

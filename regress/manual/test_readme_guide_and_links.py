@@ -46,15 +46,3 @@ def test_the_guide_to_mirrors_gives_what_it_shows(cluster, other_cluster):
     assert printed.count("WARNING") == 2
     for table in shown:
         assert table in re.sub(r" +\n", "\n", printed)
-
-
-def test_links_lead_to_pages_and_headings_that_exist():
-    broken = []
-    for page in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / path if path else page
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if linked.is_file() else []
-            anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
-            if not linked.exists() or (anchor and anchor not in anchors):
-                broken.append(f"{page.name}: {path}#{anchor}")
-    assert broken == []

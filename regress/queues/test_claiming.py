@@ -4,14 +4,13 @@ import pytest
 
 from support import sql_blocks, wait_until
 from support.jobs import settle
-from support.queues import Queue, upto
+from support.queues import MAY_CLAIM, Queue, open_queue, upto
 from support.webhook import Webhook
 from torture.queue import torture
 
 POLL = "SELECT * FROM order_queue WHERE status = 'NEW' ORDER BY id"
 CLAIM = "UPDATE order_queue SET status = 'PROCESSED' WHERE status = 'NEW'"
 CUSTOM = dict(poll_query=POLL, claim_sql=CLAIM, key=["id"])
-MAY_CLAIM = ("SELECT", "UPDATE", "DELETE")
 
 
 def on(*kinds):
@@ -20,14 +19,7 @@ def on(*kinds):
 
 @pytest.fixture(params=["local", "postgresql", "sqlserver"])
 def q(request, db):
-    if request.param == "local":
-        return Queue(db, db.session(), None)
-    if request.param == "sqlserver":
-        source = request.getfixturevalue("mssql").create_database().link(db, "source", MAY_CLAIM)
-    else:
-        source = request.getfixturevalue("other_cluster").create_database(tidemark=False)
-        source.role = db.link("source", source, MAY_CLAIM)
-    return Queue(db, source, "source")
+    return open_queue(request, db)
 
 
 @pytest.mark.parametrize("form", [{}, CUSTOM], ids=["table", "custom"])

@@ -215,3 +215,17 @@ def test_text_from_an_error_cannot_mention_or_link(db, slack):
     assert not any(live in text for live in ("<", ">", "@here", "://", "www.", "]("))
     assert len(text) < 4000
     assert slack.posts[0].body["mrkdwn"] is False
+
+
+def test_teams_gets_an_adaptive_card_whose_text_is_no_markup(db, slack):
+    local_job(db, notify="slack", notify_format="Teams")
+    break_job(db, '**a** "b" <at>c</at> [d](e) {{DATE(f)}}')
+    db.run_error("copy")
+    settle(db)
+    (post,) = slack.posts
+    (card,) = post.body["attachments"]
+    (block,) = card["content"]["body"]
+    (run,) = block["inlines"]
+    assert (post.body["type"], card["contentType"], card["content"]["type"], block["type"], run["type"]) == (
+        "message", "application/vnd.microsoft.card.adaptive", "AdaptiveCard", "RichTextBlock", "TextRun")
+    assert '**a** "b" <at>c</at> [d]\u200b(e) {\u200b{DATE(f)}}' in run["text"]

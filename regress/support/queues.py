@@ -5,6 +5,7 @@ from typing import Any
 from .database import Database
 
 TABLE = "CREATE TABLE order_queue (id int PRIMARY KEY, status varchar(20), note varchar(50))"
+MAY_CLAIM = ("SELECT", "UPDATE", "DELETE")
 DIGITS = "(VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9))"
 
 
@@ -56,6 +57,19 @@ class Queue:
     def item(self, key: int) -> dict[str, Any]:
         (item,) = self.db.dicts("SELECT * FROM tidemark.queue_item WHERE key[1] = %s", str(key))
         return item
+
+
+def open_queue(request: Any, db: Database) -> Queue:
+    """For a fixture whose parameter is the kind of source, by default "local"."""
+    kind = getattr(request, "param", "local")
+    if kind == "local":
+        return Queue(db, db.session(), None)
+    if kind == "sqlserver":
+        source = request.getfixturevalue("mssql").create_database().link(db, "source", MAY_CLAIM)
+    else:
+        source = request.getfixturevalue("other_cluster").create_database(tidemark=False)
+        source.role = db.link("source", source, MAY_CLAIM)
+    return Queue(db, source, "source")
 
 
 def upto(last: int, *without: int) -> list[int]:

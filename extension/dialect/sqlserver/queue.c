@@ -48,9 +48,9 @@ const QueueDialect sqlserver_queue_dialect = {
     .commit = "COMMIT TRANSACTION",
     .rollback = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION",
     .may_mark = may_mark,
-    .lock_hint = " WITH (UPDLOCK, READPAST, ROWLOCK)",
+    .skipping_lock = {" WITH (UPDLOCK, READPAST, ROWLOCK)", ""},
+    .waiting_lock = {" WITH (UPDLOCK, ROWLOCK)", ""},
     .marking_from = marking_from,
-    .lock_clause = "",
     .top = "TOP (%d) ",
     .count_marked = "; SELECT @@ROWCOUNT AS " MARKED_COLUMN,
 };

@@ -1,0 +1,58 @@
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "queue/item.h"
+#include "queue/lane.h"
+
+#define IN_LANES                                                                                   \
+	"FROM tidemark.queue_item WHERE job_name = $1 AND state <> 'done' AND lane IS NOT NULL "
+
+/* Values that the source takes for equal must hash alike, as 'ab' and 'AB ' do on SQL Server. */
+char *
+lane_of_payload(const QueueTable *table)
+{
+	StringInfo values = makeStringInfo();
+
+	foreach_ptr (Column, column, table->lane)
+		appendStringInfo(values,
+		                 column->insensitive ? "%slower(rtrim(payload ->> %s))" : "%spayload -> %s",
+		                 values->len > 0 ? ", " : "", quote_literal_cstr(column->name));
+	return table->lane ? psprintf("jsonb_hash_extended(jsonb_build_array(%s), 0)", values->data)
+	                   : "NULL::bigint";
+}
+
+bool
+lanes_are_current(const Queue *queue)
+{
+	return catalog_exists(
+	    "SELECT FROM tidemark.queue_state WHERE job_name = $1 AND lanes_by IS NOT DISTINCT FROM $2::text[]",
+	    2, queue->name, job_text(queue->job, "ordered_within"));
+}
+
+void
+lanes_assign(const Queue *queue, const QueueTable *table)
+{
+	item_query(psprintf("UPDATE tidemark.queue_item SET lane = %s,"
+	                    "  state = CASE WHEN state IN ('held', 'waiting') THEN $2 ELSE state END "
+	                    "WHERE job_name = $1 AND state <> 'done'",
+	                    lane_of_payload(table)),
+	           2, queue->name, queue->is_ordered ? "held" : "waiting");
+	catalog_query("UPDATE tidemark.queue_state SET lanes_by = $2::text[] WHERE job_name = $1", 2,
+	              queue->name, job_text(queue->job, "ordered_within"));
+}
+
+/* It skips from lane to lane in the index, so a long lane costs no more than a short one. */
+bool
+lanes_release(const Queue *queue)
+{
+	return item_query("WITH RECURSIVE head AS ("
+	                  "  (SELECT lane, id, state " IN_LANES "ORDER BY lane, id LIMIT 1)"
+	                  "  UNION ALL SELECT next.* FROM head, LATERAL ("
+	                  "    SELECT lane, id, state " IN_LANES
+	                  "AND lane > head.lane ORDER BY lane, id LIMIT 1) next) "
+	                  "UPDATE tidemark.queue_item SET state = 'waiting' "
+	                  "WHERE id = ANY (ARRAY(SELECT id FROM head WHERE state = 'held'))",
+	                  1, queue->name)
+	           ->affected > 0;
+}

@@ -1,0 +1,1 @@
+"""The view metrics, the order of status, and the files for Prometheus."""
