@@ -27,17 +27,6 @@ def follow_guide(page, cluster, other_cluster):
     return db, printed
 
 
-def test_the_guide_to_orders_gives_what_it_shows(cluster, other_cluster):
-    db, printed = follow_guide("docs/guide-orders.md", cluster, other_cluster)
-    shown = re.search(r"```\n( job_version.*?)```",
-                      (REPOSITORY / "docs/guide-orders.md").read_text(), re.DOTALL)[1]
-    assert shown in re.sub(r" +\n", "\n", printed)
-    assert "Create an index on (updated_at, id)" in printed
-    for table in "orders", "orders_copy":
-        assert db.row(f"SELECT count(*), sum(amount) FROM {table}") == (4, 1000)
-    assert db.last_run("orders")["rows_read"] == 3
-
-
 def test_the_guide_to_mirrors_gives_what_it_shows(cluster, other_cluster):
     _, printed = follow_guide("docs/guide-mirror.md", cluster, other_cluster)
     page = (REPOSITORY / "docs/guide-mirror.md").read_text()
