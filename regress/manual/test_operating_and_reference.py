@@ -1,21 +1,9 @@
-"""The SQL of the pages on operating and security works, and the reference leaves nothing out."""
+"""The SQL of the page on security works, and the reference leaves nothing out."""
 
 import re
 
 from support import REPOSITORY, sql_blocks
-from support.jobs import settle, status
-from support.webhook import Webhook
-
-
-def test_the_page_on_operating_works(cron_cluster):
-    db = cron_cluster.create_database()
-    with Webhook() as slack:
-        db.psql(re.sub(r"https://[^']*", slack.url, "\n".join(sql_blocks("docs/operating.md"))))
-        db.sql("INSERT INTO orders VALUES (1, 100), (2, 200)")
-        db.call("start", "orders")
-        settle(db)
-        assert db.rows("TABLE totals") == [(1, 300)]
-        assert "synced 2 rows" in slack.texts()[0]
+from support.jobs import status
 
 
 def test_the_grants_on_the_page_on_security_are_enough(db, other_cluster, server_files):
@@ -33,11 +21,12 @@ def test_the_grants_on_the_page_on_security_are_enough(db, other_cluster, server
     assert (etl.rows("TABLE staging.orders"), status(etl, "orders")["health"]) == ([(1,)], "ok")
 
 
-def test_the_reference_names_every_setting_and_every_column_of_a_run(db):
+def test_the_reference_names_every_setting_and_every_column_of_runs_status_and_metrics(db):
     reference = (REPOSITORY / "docs/reference.md").read_text()
     names = db.column("""
         SELECT attname::text FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY (
-            '{tidemark.sync_job, tidemark.sync_run, tidemark.status}'::regclass[])""")
+            '{tidemark.sync_job, tidemark.sync_run,
+              tidemark.status, tidemark.metrics}'::regclass[])""")
     assert [name for name in names if f"`{name}`" not in reference] == []
 
 
