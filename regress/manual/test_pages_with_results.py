@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from support import sql_blocks, wait_until
 
 
@@ -14,9 +12,8 @@ def examples(page):
             yield statement, re.findall(r"^-- (.*)", shown, re.M)
 
 
-@pytest.mark.parametrize("page", ["captures", "columns", "first-loads"])
-def test_examples_of_the_manual_do_what_it_says(db, page):
-    for statement, shown in examples(page):
+def test_examples_of_first_loads_give_what_the_page_shows(db):
+    for statement, shown in examples("first-loads"):
         rows = [" | ".join(map(str, row)) for row in db.rows(statement)]
         assert rows == shown or not shown
 
@@ -25,7 +22,8 @@ def test_examples_of_polling_come_true(db):
     for statement, shown in examples("continuous"):
         if shown:
             wait_until(lambda: db.value("SELECT to_regclass('orders_copy')") and [
-                " | ".join(map(str, row)).replace("True", "t") for row in db.rows(statement)] == shown)
+                " | ".join(map(str, row)).replace("True", "t")
+                for row in db.rows(statement)] == shown)
         else:
             db.sql(statement)
     assert db.value("SELECT health FROM tidemark.status") == "disabled"

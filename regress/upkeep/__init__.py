@@ -1,1 +1,1 @@
-"""Keeping a target right after its first load, as docs/upkeep.md describes."""
+"""Keeping a target right after its first load: repairs, deletes, bad rows and schema changes."""

@@ -7,10 +7,10 @@ import pytest
 from support import REPOSITORY, sql_blocks
 from support.webhook import Webhook
 
-PAGE = "docs/guide-reporting.md"
+PAGE = "docs/guide-sql-server.md"
 SHOWN_PASSWORD = r"\w+-Secret-1"
 
-# Each watermark has 300 rows, so every chunk ends inside a group.
+# Each watermark has 300 rows, so every batch ends inside a group.
 FILL = """
     INSERT INTO dbo.orders (id, customer, amount, updated_at)
     SELECT n, N'customer ' + CAST(n AS nvarchar(10)), n * 0.25,
@@ -48,7 +48,7 @@ def set_up_as_shown(db, mssql, slack):
     return servers
 
 
-def test_failure_in_the_third_chunk_skips_and_doubles_no_row(cron_cluster, mssql, slack):
+def test_failure_in_the_third_batch_skips_and_doubles_no_row(cron_cluster, mssql, slack):
     db = cron_cluster.create_database()
     sales, reports = set_up_as_shown(db, mssql, slack)
     reports.sql("ALTER TABLE dbo.orders_reporting ADD CONSTRAINT unlucky CHECK (id <> 2300)")
@@ -73,7 +73,7 @@ def test_failure_in_the_third_chunk_skips_and_doubles_no_row(cron_cluster, mssql
 
 
 @pytest.mark.tds_server
-def test_link_lost_in_the_third_chunk_is_retried_within_the_run(cron_cluster, mssql, slack):
+def test_link_lost_in_the_third_batch_is_retried_within_the_run(cron_cluster, mssql, slack):
     db = cron_cluster.create_database()
     sales, reports = set_up_as_shown(db, mssql, slack)
     reports.fault("cut", "BULK DATA", skip=2, after=True)
@@ -83,6 +83,6 @@ def test_link_lost_in_the_third_chunk_is_retried_within_the_run(cron_cluster, ms
         'tidemark job "reporting" synced 2500 rows (2500 inserted, run 1), '
         "watermark 2026-01-01T00:00:08.1234567"]
 
-    # The statements of a chunk do not grow in number with its rows.
+    # The statements of a batch do not grow in number with its rows.
     assert len(reports.statements()) < 80
     assert sum("insert bulk" in statement for statement in reports.statements()) == 4
