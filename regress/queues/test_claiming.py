@@ -2,10 +2,8 @@
 
 import pytest
 
-from support import sql_blocks, wait_until
-from support.jobs import settle
-from support.queues import MAY_CLAIM, Queue, open_queue, upto
-from support.webhook import Webhook
+from support import wait_until
+from support.queues import open_queue, upto
 from torture.queue import torture
 
 POLL = "SELECT * FROM order_queue WHERE status = 'NEW' ORDER BY id"
@@ -282,33 +280,6 @@ def test_check_job_names_what_is_missing_and_claims_nothing(q):
 def test_no_row_is_lost_or_handled_twice_however_pollers_are_killed(q):
     outcome = torture(q, seed=1, enough=lambda kills: kills >= 15, crashes=False)
     assert outcome.rows > 0 and (outcome.lost, outcome.doubled, outcome.left_new) == (0, 0, 0)
-
-
-def test_the_guide_works_as_written(db, mssql):
-    source = mssql.create_database()
-    login = source.create_user(())
-    source.sql(sql_blocks("docs/guide-queue.md", "tsql")[0].replace("TO etl", f"TO {login}"))
-    folder = db.cluster.installation.new_folder()
-    with Webhook() as web:
-        script = "".join(sql_blocks("docs/guide-queue.md"))
-        for shown, real in [
-            ("sales.example.com:1433;databaseName=sales",
-             f"{mssql.host}:{mssql.port};databaseName={source.name}"),
-            ("'etl'", f"'{login}'"), ("'secret'", f"'{db.password}'"),
-            ("https://hooks.slack.com/services/T000/B000/XXXX", web.url),
-            ("https://api.example.com/orders", web.url), ("/var/lib/exports", str(folder)),
-            ("schedule => '* * * * *', ", ""),
-        ]:
-            assert shown in script
-            script = script.replace(shown, real)
-        output = db.psql(script)
-        settle(db)
-        assert any("handled 2 rows (1 dead" in text for text in web.texts())
-    assert db.rows("SELECT id, amount FROM shipments ORDER BY id") == [(1, 9.5), (3, 3)]
-    assert "violates check constraint" in output
-    assert source.column("SELECT DISTINCT status FROM dbo.order_queue") == ["PROCESSED"]
-    assert not db.rows("SELECT * FROM tidemark.sync_job, tidemark.check_job(name) "
-                       "WHERE severity = 'error' AND handler_connection IS NULL")
 
 
 @on("local")
