@@ -68,7 +68,8 @@ def _core_shares(stage: Stage, shares: list[float]) -> Iterator[None]:
 
 def mirror_run(stage: Stage) -> Result:
     def change() -> None:
-        stage.source.sql(f"UPDATE small.t{random.randrange(TABLES)} SET paid = NOT paid WHERE id = 1")
+        table = f"small.t{random.randrange(TABLES)}"
+        stage.source.sql(f"UPDATE {table} SET paid = NOT paid WHERE id = 1")
 
     def logins() -> int:
         time.sleep(1.5)

@@ -130,7 +130,8 @@ def scale(stage: Stage) -> Result:
     large = with_peak_memory(
         stage, stage.first_load("tidemark, ten times the rows", "many_orders", ORDERS), large_peaks)
     small_flushed, large_flushed = _flushing(stage, small), _flushing(stage, large)
-    small_pipe, large_pipe = (_peers(stage, table, ORDERS)[0] for table in ("orders", "many_orders"))
+    small_pipe, large_pipe = (_peers(stage, table, ORDERS)[0]
+                              for table in ("orders", "many_orders"))
     large_pipe.name += ", ten times the rows"
 
     # The large loads are too long to take as often as the rest.

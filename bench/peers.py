@@ -18,8 +18,8 @@ def _login(database: Database) -> str:
 def _subscribe(stage: Stage, table: str) -> None:
     stage.source.sql(f"CREATE PUBLICATION peer FOR TABLE {table}")
     stage.spare.sql("CREATE SUBSCRIPTION peer CONNECTION %s PUBLICATION peer", _login(stage.source))
-    wait_until(lambda: stage.spare.value("SELECT srsubstate IN ('s', 'r') FROM pg_subscription_rel"),
-               "the subscription's first copy", timeout=600)
+    is_ready = "SELECT srsubstate IN ('s', 'r') FROM pg_subscription_rel"
+    wait_until(lambda: stage.spare.value(is_ready), "the subscription's first copy", timeout=600)
 
 
 def _unsubscribe(stage: Stage) -> None:

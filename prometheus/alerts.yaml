@@ -1,4 +1,4 @@
-# Alert rules for the metrics of queries.yaml. See docs/monitoring.md.
+# Alert rules for the metrics of queries.yaml. See docs/guide-monitoring.md.
 groups:
   - name: tidemark
     rules:

@@ -1,5 +1,5 @@
 # Queries for the Prometheus exporter for PostgreSQL: --extend.query-path=queries.yaml
-# Its role needs pg_monitor. See docs/monitoring.md.
+# Its role needs pg_monitor. See docs/guide-monitoring.md.
 
 # A mirror's row counts its members too, so they are left out.
 tidemark:

@@ -11,6 +11,7 @@ import pytest
 
 from support import REPOSITORY, Cluster, Installation
 from support.installation import make, make_variable, packaged_pg_config, pg_config
+from upgrade import history, scene
 
 VERSION = make_variable("TIDEMARK_VERSION")
 ORDERS = """CREATE TABLE orders (id integer PRIMARY KEY, amount integer NOT NULL,
@@ -93,18 +94,50 @@ def test_drivers_are_linked_into_the_connector_and_not_the_server(installation):
         assert driver in connector and driver not in library
 
 
+def build_package(sources, installation, *options):
+    """The options are for compiling, after which "make deb" finds nothing left to compile."""
+    make(f"PG_CONFIG={installation.config}", *options, folder=sources)
+    make("deb", f"PG_CONFIG={installation.config}", folder=sources)
+    (package,) = sources.glob(f"build/postgresql-{installation.major}-tidemark_*.deb")
+    return package
+
+
+def install_package(package, installation):
+    """The installation is a copy, so dpkg knows nothing of the packages that it depends on."""
+    (installation.root / "var/lib/dpkg").mkdir(parents=True, exist_ok=True)
+    subprocess.run(["dpkg", f"--root={installation.root}", "--log=/dev/null",
+                    "--force-depends,not-root,bad-path", "--install", package], check=True)
+
+
 @pytest.mark.time_limit(600)
-def test_debian_package_names_its_dependencies_and_works(checkout, tmp_path):
+def test_debian_package_names_its_dependencies_and_installs_over_the_last(checkout, tmp_path):
     """A package can depend only on a packaged PostgreSQL, whichever one the other tests use."""
     with Installation.temporary(tidemark=False, config=packaged_pg_config()) as bare:
         output_of("git", "clone", "--quiet", checkout.as_uri(), tmp_path / "clone")
-        make("deb", f"OUT={tmp_path}", f"PG_CONFIG={bare.config}", folder=tmp_path / "clone")
-        (package,) = tmp_path.glob(f"postgresql-{bare.major}-tidemark_{VERSION}-1_*.deb")
+        package = build_package(tmp_path / "clone", bare, *history.BUILD_OPTIONS)
+        assert output_of("dpkg-deb", "--field", package, "Version") == f"{VERSION}-1\n"
         depends = output_of("dpkg-deb", "--field", package, "Depends")
         for needed in (f"postgresql-{bare.major},", "libpq5", "libsybdb5", "libcurl"):
             assert needed in depends
-        output_of("dpkg-deb", "--extract", package, bare.root)
+        if history.has_history():
+            history.unpack_release(tmp_path)
+            install_package(build_package(tmp_path, bare, *history.BUILD_OPTIONS), bare)
+            assert_upgrade_carries_on(bare, package)
+        else:
+            install_package(package, bare)
+        assert list(bare.root.glob("usr/share/doc/*/prometheus/alerts.yaml"))
         assert_orders_sync(bare)
+
+
+def assert_upgrade_carries_on(installation, package):
+    with Cluster(installation) as home, Cluster(installation) as away:
+        db, remote = scene.create_databases(home, away)
+        scene.play(db, remote)
+        assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'tidemark'") == "0.1.0"
+        install_package(package, installation)
+        db.close()
+        db.sql("ALTER EXTENSION tidemark UPDATE")
+        scene.carry_on(db, remote, new_remote=False)
 
 
 @pytest.mark.time_limit(600)

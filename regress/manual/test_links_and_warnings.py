@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and each page's examples are run and tell of their warnings."""
+"""The manual's links lead somewhere, its examples are run, and their warnings are mentioned."""
 
 import re
 
@@ -22,7 +22,8 @@ def test_links_lead_to_pages_and_headings_that_exist():
 
 def test_the_readme_lists_every_page():
     readme = (REPOSITORY / "README.md").read_text()
-    assert [page.name for page in REPOSITORY.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in REPOSITORY.glob("docs/*.md")
+            if f"(docs/{page.name})" not in readme] == []
 
 
 def test_a_test_names_each_page_that_has_examples():
@@ -33,5 +34,6 @@ def test_a_test_names_each_page_that_has_examples():
 
 def test_a_warning_counts_as_mentioned_only_if_its_words_are_on_the_page():
     log = '[1] WARNING:  column "a" is added to t\n[1] WARNING:  table t is gone\n'
-    assert unmentioned_warnings(log, 'It warns: `column "…" is added`. See `table t`.') == ["table t is gone"]
+    page = 'It warns: `column "…" is added`. See `table t`.'
+    assert unmentioned_warnings(log, page) == ["table t is gone"]
     assert unmentioned_warnings(log, "WARNING:  table t is gone") == ['column "a" is added to t']

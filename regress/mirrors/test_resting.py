@@ -101,7 +101,8 @@ def test_a_row_that_the_target_swallows_does_not_hide_a_delete(shop):
 
 
 def test_a_new_label_of_an_enum_arrives(ends):
-    ends.source.sql("""CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (id int PRIMARY KEY, m mood);
+    ends.source.sql("""CREATE TYPE mood AS ENUM ('sad');
+                       CREATE TABLE t (id int PRIMARY KEY, m mood);
                        INSERT INTO t VALUES (1, 'sad')""")
     ends.load()
     ends.source.sql("ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'")

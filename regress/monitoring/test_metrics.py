@@ -7,8 +7,8 @@ from support.jobs import job_owner, local_job, on_each_row, settle, status
 from support.polling import await_poll, edit
 from support.queues import Queue
 
-TOTALS = ("runs_total, failed_runs_total, rows_read_total, rows_inserted_total, rows_updated_total, "
-          "rows_deleted_total, rows_rejected_total")
+TOTALS = ("runs_total, failed_runs_total, rows_read_total, rows_inserted_total, "
+          "rows_updated_total, rows_deleted_total, rows_rejected_total")
 
 
 def metrics(db, columns, name="copy"):

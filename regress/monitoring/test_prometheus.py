@@ -21,7 +21,8 @@ RULES = REPOSITORY / "prometheus/alerts.yaml"
 
 @pytest.fixture(scope="module")
 def tools():
-    return Path(subprocess.check_output([REPOSITORY / "scripts/prometheus-tools.sh"], text=True).strip())
+    script = REPOSITORY / "scripts/prometheus-tools.sh"
+    return Path(subprocess.check_output([script], text=True).strip())
 
 
 @contextmanager
@@ -44,7 +45,8 @@ def exporter(tools, db):
              f"--extend.query-path={REPOSITORY}/prometheus/queries.yaml"],
             env={"DATA_SOURCE_NAME": login}) as process:
         try:
-            yield lambda: "".join(re.findall(r"^(?:# \w+ )?tidemark_.*\n", wait_until(scrape), re.M))
+            yield lambda: "".join(re.findall(r"^(?:# \w+ )?tidemark_.*\n",
+                                             wait_until(scrape), re.M))
         finally:
             process.kill()
 
@@ -80,7 +82,8 @@ def promtool_expects(tools, folder, samples, firing):
         "input_series": [{"series": series, "values": " ".join([value] * 21)}
                          for series, value in samples],
         "promql_expr_test": [{
-            "expr": 'count by (alertname, job_name) (ALERTS{alertstate="firing"})', "eval_time": "20m",
+            "expr": 'count by (alertname, job_name) (ALERTS{alertstate="firing"})',
+            "eval_time": "20m",
             "exp_samples": [{"labels": f'{{alertname="Tidemark{alert}"{job}}}', "value": 1}
                             for alert, job in firing]}]}]}))
     subprocess.run([tools / "promtool", "test", "rules", folder / "test.yaml"], check=True)

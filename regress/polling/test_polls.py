@@ -159,7 +159,8 @@ def test_a_connection_that_is_replaced_or_taken_away_is_not_used_again(db, other
     role = db.link("source", source)
     source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     db.sql(f"""GRANT USAGE ON FOREIGN SERVER source TO {owner};
-               GRANT USAGE ON SCHEMA tidemark TO {owner}; GRANT CREATE ON SCHEMA public TO {owner}""")
+               GRANT USAGE ON SCHEMA tidemark TO {owner};
+               GRANT CREATE ON SCHEMA public TO {owner}""")
     db.create_job("copy", source="source", source_table="t", target_table="copy_out",
                   watermark="id", owner=owner, **FAST)
     await_poll(db)

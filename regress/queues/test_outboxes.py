@@ -11,11 +11,13 @@ from support.polling import edit
 from support.queues import open_queue, upto
 from support.webhook import Reply, Webhook
 
-FAIL_IF_LISTED = "IF EXISTS (SELECT FROM failing WHERE failing_id = id) THEN RAISE 'refused'; END IF;"
+FAIL_IF_LISTED = "IF id IN (SELECT failing_id FROM failing) THEN RAISE 'refused'; END IF;"
 
 # The lock is held until the handler commits, so it shows two items of one lane at work together.
 ONE_AT_A_TIME = """
-    IF NOT pg_try_advisory_xact_lock(hashtext(item->>'note')) THEN PERFORM nextval('overlaps'); END IF;"""
+    IF NOT pg_try_advisory_xact_lock(hashtext(item->>'note')) THEN
+        PERFORM nextval('overlaps');
+    END IF;"""
 
 
 @pytest.fixture
@@ -36,7 +38,8 @@ def add(q, lanes, first=1):
 
 
 def by_lane(q):
-    return dict(q.db.rows("SELECT payload->>'note', array_agg(id ORDER BY n) FROM handled GROUP BY 1"))
+    return dict(q.db.rows(
+        "SELECT payload->>'note', array_agg(id ORDER BY n) FROM handled GROUP BY 1"))
 
 
 def in_order(lanes):

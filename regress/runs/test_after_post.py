@@ -102,7 +102,8 @@ def test_a_mirror_posts_once_for_all_its_tables(ends, api):
 
 
 def test_after_post_names_an_http_connection_that_the_owner_may_use(db, api, pg_source):
-    for value, words in (api.url, "not an address"), ("source", "http or https"), ("no", "not exist"):
+    for value, words in [(api.url, "not an address"), ("source", "http or https"),
+                         ("no", "not exist")]:
         with pytest.raises(SqlError, match=words) as error:
             db.create_job("copy", source_table="t", target_table="u", after_post=value)
         assert SECRET_PATH not in str(error.value)

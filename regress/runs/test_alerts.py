@@ -226,6 +226,7 @@ def test_teams_gets_an_adaptive_card_whose_text_is_no_markup(db, slack):
     (card,) = post.body["attachments"]
     (block,) = card["content"]["body"]
     (run,) = block["inlines"]
-    assert (post.body["type"], card["contentType"], card["content"]["type"], block["type"], run["type"]) == (
-        "message", "application/vnd.microsoft.card.adaptive", "AdaptiveCard", "RichTextBlock", "TextRun")
+    assert card["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert [part["type"] for part in (post.body, card["content"], block, run)] == [
+        "message", "AdaptiveCard", "RichTextBlock", "TextRun"]
     assert '**a** "b" <at>c</at> [d]\u200b(e) {\u200b{DATE(f)}}' in run["text"]

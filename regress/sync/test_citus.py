@@ -35,8 +35,8 @@ def nodes(installation):
 def citus(nodes):
     with nodes[0].connect() as session:
         yield session
-        session.sql("SELECT tidemark.drop_job(name) FROM tidemark.sync_job")
-        session.sql("DROP TABLE IF EXISTS copy, tidemark_checkpoint")
+        session.sql("SELECT tidemark.drop_job(name) FROM tidemark.sync_job WHERE mirror IS NULL")
+        session.sql("DROP TABLE IF EXISTS copy, items, orders, tidemark_checkpoint")
         session.sql("DROP SERVER IF EXISTS source CASCADE")
 
 
@@ -157,4 +157,26 @@ def test_changes_and_deletes_are_followed(citus, runner, orders, job, settings, 
     orders.sql("DELETE FROM orders WHERE id = 5; UPDATE orders SET amount = 0 WHERE id = 6")
     runner.run("job")
     assert citus.rows(ROWS.format(current)) == orders.rows(ROWS.format("orders"))
+    assert runner.row("SELECT missing, different, extra FROM tidemark.verify('job')") == (0, 0, 0)
+
+
+@pytest.mark.parametrize("writers", [1, 2])
+def test_a_mirror_follows_distributed_tables_with_a_foreign_key(citus, runner, orders, writers):
+    items = """CREATE TABLE items (id int REFERENCES orders, amount int, at timestamp,
+                                   PRIMARY KEY (id, at))"""
+    orders.sql(f"{items}; INSERT INTO items TABLE orders")
+    citus.sql(f"CREATE TABLE orders (id int PRIMARY KEY, amount int, at timestamp); {items}")
+    for table in "orders", "items":
+        citus.sql("SELECT create_distributed_table(%s, 'id')", table)
+    runner.call_rows("create_mirror", "job", source="source", target=runner.target, batch_size=30,
+                     parallelism=1 if runner.target else writers)
+    for change in ("", "UPDATE items SET amount = 0 WHERE id = 6", """
+                   DELETE FROM items WHERE id = 5; DELETE FROM orders WHERE id = 5;
+                   INSERT INTO orders VALUES (101, 1, now());
+                   INSERT INTO items VALUES (101, 1, now())"""):
+        orders.sql(f"SELECT 1; {change}")
+        assert runner.run("job")["warnings"] == []
+        for table in "orders", "items":
+            assert citus.rows(ROWS.format(table)) == orders.rows(ROWS.format(table))
+            assert citus.value("SELECT pg_relation_size(%s)", table) == 0
     assert runner.row("SELECT missing, different, extra FROM tidemark.verify('job')") == (0, 0, 0)

@@ -91,8 +91,8 @@ def test_a_blow_at_any_step_loses_nothing(load, blow):
     load.db.sql(f"""
         CREATE SEQUENCE fuse MINVALUE -99;
         CREATE FUNCTION strike() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            IF nextval('public.fuse') = 0 THEN PERFORM {blow}(pg_backend_pid()), pg_sleep(9); END IF;
-            RETURN NULL; END $$;
+            IF nextval('public.fuse') = 0 THEN PERFORM {blow}(pg_backend_pid()), pg_sleep(9);
+            END IF; RETURN NULL; END $$;
         CREATE TRIGGER strike AFTER INSERT OR DELETE ON tidemark.deferred_index
             EXECUTE FUNCTION strike();
         CREATE TRIGGER strike AFTER UPDATE ON tidemark.sync_checkpoint EXECUTE FUNCTION strike()""")
@@ -209,7 +209,8 @@ def test_a_key_that_is_not_the_sources_is_known_while_it_is_away(load):
     ('ALTER TABLE "Copy" ADD EXCLUDE (n WITH =)', 2),
     ('ALTER INDEX "by %s" ALTER 1 SET STATISTICS 5', 1),
     ('ALTER TABLE "Copy" ADD FOREIGN KEY (parent) REFERENCES parent NOT VALID', 1),
-    ("SELECT tidemark.create_job('rival', source_table => 'parent', target_table => '\"Copy\"')", 7)])
+    ("SELECT tidemark.create_job('rival', source_table => 'parent', target_table => '\"Copy\"')",
+     7)])
 def test_what_is_needed_or_could_not_be_made_again_stays(load, change, kept):
     load.target.sql(change)
     load.whole = definitions(load.target)
@@ -223,7 +224,8 @@ def test_what_is_needed_or_could_not_be_made_again_stays(load, change, kept):
 @local
 def test_a_table_that_the_job_does_not_own_or_that_is_in_use_keeps_all(load):
     owner = load.db.cluster.create_role()
-    load.db.sql(f"""GRANT ALL ON "Copy", parent TO {owner}; GRANT ALL ON SCHEMA public, tidemark TO {owner};
+    load.db.sql(f"""GRANT ALL ON "Copy", parent TO {owner};
+                    GRANT ALL ON SCHEMA public, tidemark TO {owner};
                     GRANT USAGE ON FOREIGN SERVER source TO {owner}""")
     load.create(owner=owner)
     load.stop_at(25)

@@ -34,7 +34,8 @@ def assert_same(db, source):
 def hold_second_batches(db):
     """Each of the three ranges commits one batch, and then waits."""
     gate = Gate(db)
-    on_each_row(db, "copy", "IF NEW.id % 2000 = 501 THEN PERFORM pg_advisory_xact_lock_shared(7); END IF")
+    on_each_row(db, "copy",
+                "IF NEW.id % 2000 = 501 THEN PERFORM pg_advisory_xact_lock_shared(7); END IF")
     return gate
 
 
@@ -100,7 +101,8 @@ def test_writers_see_the_settings_of_the_calling_session(db, create):
     db.sql("""ALTER TABLE copy ADD loaded_by text DEFAULT current_setting('app.who', true),
                   ADD pid int DEFAULT pg_backend_pid(); SET app.who = 'ann'""")
     db.run("copy")
-    assert db.rows("SELECT DISTINCT loaded_by, pid = pg_backend_pid() FROM copy") == [("ann", False)]
+    assert db.rows("SELECT DISTINCT loaded_by, pid = pg_backend_pid() FROM copy") == [
+        ("ann", False)]
 
 
 def test_writers_have_only_the_owners_rights(db):
@@ -110,7 +112,8 @@ def test_writers_have_only_the_owners_rights(db):
         ALTER TABLE copy ADD who text DEFAULT current_user, ADD pid int DEFAULT pg_backend_pid()""")
     owner.create_job("copy", source_table="t", target_table="copy", parallelism=2)
     owner.run("copy")
-    assert owner.rows("SELECT DISTINCT who, pid = pg_backend_pid() FROM copy") == [(owner.user, False)]
+    assert owner.rows("SELECT DISTINCT who, pid = pg_backend_pid() FROM copy") == [
+        (owner.user, False)]
 
 
 def test_with_no_free_process_one_writer_does_it_all(make_cluster):

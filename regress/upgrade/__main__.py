@@ -6,7 +6,7 @@ from pathlib import Path
 from support import Cluster, Database, Installation
 from support.installation import make_variable
 
-from . import interface, scene
+from . import interface, scene, scene_0_2_0
 
 # Comments, psql's own commands and the settings of one PostgreSQL version.
 NOISE = re.compile(r"^(--.*|\\(un)?restrict .*|SET transaction_timeout.*|)\n", re.MULTILINE)
@@ -23,6 +23,7 @@ def main() -> None:
           Cluster(installation) as away):
         db, remote = scene.create_databases(home, away)
         scene.play(db, remote)
+        scene_0_2_0.play(db, remote)
         (folder / "home.sql").write_text(dump(db))
         (folder / "remote.sql").write_text(dump(remote))
         (folder / "interface.txt").write_text("\n".join(interface.listing(db)) + "\n")

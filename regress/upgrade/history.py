@@ -24,6 +24,11 @@ def has_history() -> bool:
     return lookup.returncode != 1
 
 
+def unpack_release(folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", COMMIT], cwd=REPOSITORY)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+
+
 class Versions:
     """Switches a private installation between the files of 0.1.0 and those of the working tree.
 
@@ -34,8 +39,7 @@ class Versions:
         self.installation = installation
         self._old_sources = old_sources
         self._destination = f"DESTDIR={installation.root}"
-        archive = subprocess.check_output(["git", "archive", COMMIT], cwd=REPOSITORY)
-        subprocess.run(["tar", "-x", "-C", old_sources], input=archive, check=True)
+        unpack_release(old_sources)
 
         # A sanitized run's servers preload a library that only this version installs.
         make("install", self._destination)

@@ -37,6 +37,8 @@ def test_a_database_in_mid_use_carries_on(cluster, other_cluster, versions):
     db, remote = scene.create_databases(cluster, other_cluster)
     scene.play(db, remote)
     versions.upgrade(db)
+    assert db.row("SELECT runs_total, rows_inserted_total, behind_seconds > 0 "
+                  "FROM tidemark.metrics WHERE job_name = 'orders'") == (1, 2, True)
     scene.carry_on(db, remote, new_remote=False)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from support import Cluster, Installation
 from support.installation import PG_CONFIG
-from upgrade import interface, scene
+from upgrade import interface, scene, scene_0_2_0
 
 RELEASES = sorted(listing.parent for listing in Path(scene.__file__).parent.glob("*/interface.txt"))
 # pg_upgrade takes the same steps between two clusters of one version.
@@ -52,6 +52,8 @@ def test_the_database_of_a_release_is_restored_and_carries_on(cluster, other_clu
     db.psql((release / "home.sql").read_text())
     remote.psql((release / "remote.sql").read_text())
     scene.carry_on(db, remote, new_remote=True)
+    if release.name != "0.1.0":
+        scene_0_2_0.carry_on(db, remote, new_remote=True)
 
 
 @pytest.mark.time_limit(600)
@@ -59,6 +61,7 @@ def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
     old = make_cluster()
     db, remote = scene.create_databases(old, other_cluster)
     scene.play(db, remote)
+    scene_0_2_0.play(db, remote)
     before = stored_rows(db)
 
     with Installation.temporary(config=UPGRADE_TO) as newer, Cluster(newer) as new:
@@ -78,6 +81,7 @@ def test_jobs_carry_on_after_pg_upgrade(make_cluster, other_cluster):
         db = new.start().connect(db.name)
         assert stored_rows(db) == before
         scene.carry_on(db, remote, new_remote=False)
+        scene_0_2_0.carry_on(db, remote, new_remote=False)
         assert not new.new_crashes()
 
 
@@ -85,14 +89,16 @@ def test_a_parallel_restore_keeps_every_row_and_drop_job_leaves_none(cluster, ot
                                                                      server_files):
     db, remote = scene.create_databases(cluster, other_cluster)
     scene.play(db, remote)
+    scene_0_2_0.play(db, remote)
     restored = cluster.create_database(tidemark=False)
     cluster.run_program("pg_dump", "-Fc", "-f", server_files / "dump", db.name)
     cluster.run_program("pg_restore", "-j8", "-d", restored.name, server_files / "dump")
     assert stored_rows(restored) == stored_rows(db)
 
     # The restore loads tables in any order, so a foreign key would fail it only now and then.
-    assert db.column("SELECT conname FROM pg_constraint WHERE contype = 'f'") == []
-    for name in db.column("SELECT name FROM tidemark.sync_job"):
+    assert db.column("SELECT conname FROM pg_constraint WHERE contype = 'f' AND "
+                     "connamespace = 'tidemark'::regnamespace") == []
+    for name in db.column("SELECT name FROM tidemark.sync_job WHERE mirror IS NULL"):
         db.call("drop_job", name)
     assert [table for table, rows in stored_rows(db).items()
             if rows and table.startswith("tidemark.")] == []
