@@ -221,7 +221,7 @@ def endurance(stage: Stage) -> Result:
         before, last, seen = private_megabytes(poller), None, 0
         while seen < polls:
             time.sleep(0.01)
-            latest = target.value("SELECT tidemark.polled_at('small')")
+            latest = target.value("SELECT polled_at FROM tidemark.poll_status('small')")
             seen, last = seen + (latest != last), latest
         after = private_megabytes(poller)
     return Result(f"{polls:,} polls of a quiet mirror of {TABLES} tables", [], [

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "access/xact.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/pquery.h"
 #include "utils/timestamp.h"
@@ -28,7 +29,7 @@
 PG_FUNCTION_INFO_V1(tidemark_start);
 PG_FUNCTION_INFO_V1(tidemark_wait);
 PG_FUNCTION_INFO_V1(tidemark_cancel);
-PG_FUNCTION_INFO_V1(tidemark_polled_at);
+PG_FUNCTION_INFO_V1(tidemark_poll_status);
 PG_FUNCTION_INFO_V1(tidemark_run_is_orphan);
 
 /* Whether we are called by a plain SELECT that is its own transaction, and not by a function. */
@@ -177,13 +178,18 @@ stop_poll(const Job *job)
 }
 
 Datum
-tidemark_polled_at(PG_FUNCTION_ARGS)
+tidemark_poll_status(PG_FUNCTION_ARGS)
 {
 	PollStatus status = board_status(required_text(fcinfo, 0, "job_name"));
+	Datum values[] = {TimestampTzGetDatum(status.polled_at), BoolGetDatum(status.is_being_polled),
+	                  TimestampTzGetDatum(status.since)};
+	bool nulls[lengthof(values)] = {0};
+	TupleDesc columns;
 
 	if (!status.is_listed)
 		PG_RETURN_NULL();
-	PG_RETURN_TIMESTAMPTZ(status.polled_at);
+	(void) get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
 }
 
 /* tidemark.cancel(): cancel a job's queued and running runs, and return whether it had any. */

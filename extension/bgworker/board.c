@@ -55,7 +55,8 @@ board_status(const char *job_name)
 		SpinLockAcquire(&board->mutex);
 		if (strcmp(listing->name, job_name) == 0 &&
 		    (OidIsValid(listing->owner) || listing->seat != NO_SEAT))
-			status = (PollStatus){true, listing->seat != NO_SEAT, listing->polled_at};
+			status = (PollStatus){true, listing->seat != NO_SEAT, listing->polled_at,
+			                      listing->seat != NO_SEAT ? listing->taken_at : listing->due_at};
 		SpinLockRelease(&board->mutex);
 	}
 	if (!mapped)

@@ -69,6 +69,7 @@ typedef struct PollStatus
 	bool is_listed;
 	bool is_being_polled;
 	TimestampTz polled_at; /* as in Listing */
+	TimestampTz since;     /* when it was taken if it is being polled, and else when it is due */
 } PollStatus;
 
 /* In any session: look a job up on this database's board. */

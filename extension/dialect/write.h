@@ -154,8 +154,7 @@ enum
 	DEFERRABLE_NAME,
 	DEFERRABLE_IS_FOREIGN_KEY,
 	DEFERRABLE_IS_UNIQUE,
-	DEFERRABLE_COLUMNS, /* an array of the names of an index's columns, with NULL for an expression
-	                     */
+	DEFERRABLE_COLUMNS, /* an array of an index's column names, with NULL for an expression */
 	DEFERRABLE_IS_PARTIAL,
 	DEFERRABLE_DROP, /* SQL that drops it, and gives up rather than wait long for a lock */
 	DEFERRABLE_BUILD /* SQL that makes it again as it is */
@@ -208,10 +207,11 @@ typedef struct WriteDialect
 	/*
 	 * Optional, as a pair. The first asks for the DEFERRABLE_ columns, and gets no row unless the
 	 * session owns the table. The second asks whether a table has the foreign key or the index of
-	 * this name, and gets NULL if the table is gone.
+	 * this name and definition, and gets NULL if no table has that name or id any more.
 	 */
 	Statement *(*list_deferrable)(const TableInfo *table);
-	Statement *(*is_built)(const char *table, const char *name, bool is_foreign_key);
+	Statement *(*is_built)(const char *table, const char *table_id, const char *name,
+	                       const char *definition, bool is_foreign_key);
 
 	/*
 	 * Optional, for a server that checks unique indexes row by row. The first returns a value that

@@ -229,6 +229,7 @@ job_validate(const Job *job)
 {
 	catalog_require_updated();
 	job_check_name("checkpoint_key", job->checkpoint_key);
+	check_polling(job);
 	for (int i = 0; i < job->columns->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(job->columns, i);
@@ -237,7 +238,6 @@ job_validate(const Job *job)
 			check_by_type(job, NameStr(column->attname), column->atttypid);
 	}
 	check_values(job);
-	check_polling(job);
 	check_posts(job);
 	if (job_text(job, "ordered_within") && !job_is(job, "kind", "queue"))
 		refuse(job, "ordered_within", "That setting is for a queue. Leave it NULL.");

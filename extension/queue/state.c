@@ -50,12 +50,16 @@ int64
 queue_report_dead(Run *run)
 {
 	const Job *job = run->job;
+
+	/* Each poll is a run that ends, so polls leave their dead items to one a minute. */
 	TextResult *first = item_query(
 	    "WITH dead AS (UPDATE tidemark.queue_item SET reported = true"
-	    "  WHERE job_name = $1 AND state = 'dead' AND NOT reported RETURNING id, key, error) "
+	    "  WHERE job_name = $1 AND state = 'dead' AND NOT reported AND NOT ($2::boolean AND coalesce(("
+	    "    SELECT created_at > clock_timestamp() - interval '1 minute' FROM tidemark.alert"
+	    "    WHERE job_name = $1 AND event = 'dead' ORDER BY id DESC LIMIT 1), false)) RETURNING id, key, error) "
 	    "SELECT (SELECT count(*) FROM dead), left(array_to_string(key, ', '), 200), error "
 	    "FROM dead ORDER BY id LIMIT 1",
-	    1, job->name);
+	    2, job->name, bool_text(run->poll != NULL));
 	int64 count = first->nrows > 0 ? result_int(first, 0, 0) : 0;
 	int64 run_id = count > 0 ? run_record_id(run) : 0;
 

@@ -34,4 +34,5 @@ COMMENT ON FUNCTION tidemark.before_drop IS 'Internal: removes workers and pg_cr
 
 CREATE EVENT TRIGGER tidemark_before_drop ON ddl_command_start
     WHEN TAG IN ('DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED') EXECUTE FUNCTION tidemark.before_drop();
+ALTER EVENT TRIGGER tidemark_before_drop ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER tidemark_before_drop IS 'Notices when tidemark is being dropped';

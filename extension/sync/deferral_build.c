@@ -15,7 +15,7 @@
 	"  WHERE j.name = d.job_name AND $1 IN (j.name, j.mirror)) "
 
 #define SELECT_DEFERRED                                                                            \
-	"SELECT job_name, target, table_name, name, kind = 'foreign key', definition, key, kind = 'key' "
+	"SELECT job_name, target, table_name, name, kind = 'foreign key', definition, key, kind = 'key', table_id "
 
 enum
 {
@@ -26,7 +26,8 @@ enum
 	DEFERRED_IS_FOREIGN_KEY,
 	DEFERRED_DEFINITION,
 	DEFERRED_KEY,
-	DEFERRED_IS_LOOKUP
+	DEFERRED_IS_LOOKUP,
+	DEFERRED_TABLE_ID
 };
 
 /* One row of such a result, and the session on its target. */
@@ -56,18 +57,19 @@ explain(void *argument)
 	           cell(build, DEFERRED_TABLE));
 	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
 		errhint(
-		    "The rows are loaded. Correct them, and run the job again to build it. Its definition is in tidemark.deferred_index.");
+		    "Run the job again to finish its load. If that fails too, correct the rows in the source, or in the target if the source lacks them. To give it up, delete its row in tidemark.deferred_index.");
 	else if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
 		errhint(
-		    "Build it by hand from its definition in tidemark.deferred_index, or delete its row there to give it up.");
+		    "If something has taken its name, drop that. If a table or column was renamed, rename it back until this is built. Or build it by hand, and delete its row in tidemark.deferred_index.");
 }
 
-/* Returns one cell: whether the table has it, or NULL if the table is gone. */
+/* Returns one cell: whether the table has it, or NULL if the table was dropped. */
 static Statement *
 ask_if_built(const Build *build)
 {
 	return dialect_of(build->session->kind)
-	    ->write->is_built(cell(build, DEFERRED_TABLE), cell(build, DEFERRED_NAME),
+	    ->write->is_built(cell(build, DEFERRED_TABLE), cell(build, DEFERRED_TABLE_ID),
+	                      cell(build, DEFERRED_NAME), cell(build, DEFERRED_DEFINITION),
 	                      is_foreign_key(build));
 }
 
@@ -185,13 +187,14 @@ build_and_forget(Run *run, Build *build)
 	    bool_text(is_foreign_key(build)));
 }
 
+/* Builds the indexes, or else the foreign keys, of a job and its members. */
 static void
-build_all(Run *run, bool foreign_keys)
+build_all(Run *run, const char *job_name, bool foreign_keys)
 {
 	TextResult *rows = catalog_query(
 	    SELECT_DEFERRED OF_JOB
 	    "AND (kind = 'foreign key') = $2::boolean ORDER BY table_name, kind DESC, name",
-	    2, run->job->mirror ? run->job->mirror : run->job->name, bool_text(foreign_keys));
+	    2, job_name, bool_text(foreign_keys));
 
 	for (int row = 0; row < rows->nrows; row++)
 	{
@@ -209,26 +212,30 @@ build_all(Run *run, bool foreign_keys)
 void
 deferral_build_indexes(Run *run)
 {
-	build_all(run, false);
+	build_all(run, run->job->name, false);
 }
 
 void
 deferral_build_foreign_keys(Run *run)
 {
-	build_all(run, true);
+	build_all(run, run->job->name, true);
 }
 
+/* A member's foreign keys need the keys of their parents, which other members may have deferred. */
 static void
 give_back(Run *run, void *unused)
 {
-	deferral_build_indexes(run);
+	const Job *job = run->job;
+	bool needs_parents =
+	    job->mirror && catalog_exists("SELECT " OF_JOB "AND kind = 'foreign key'", 1, job->name);
+
+	build_all(run, needs_parents ? job->mirror : job->name, false);
 	deferral_build_foreign_keys(run);
 }
 
 void
 deferral_give_back(Job *job)
 {
-	if (catalog_is_updated() &&
-	    catalog_query_latest("SELECT " OF_JOB, 1, job->mirror ? job->mirror : job->name)->nrows > 0)
+	if (catalog_is_updated() && catalog_query_latest("SELECT " OF_JOB, 1, job->name)->nrows > 0)
 		adhoc_run(job, ADHOC_WRITE, give_back, NULL);
 }

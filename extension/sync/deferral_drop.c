@@ -137,12 +137,12 @@ store(const Deferred *deferred)
 	const Sync *sync = deferred->sync;
 
 	catalog_query(
-	    "INSERT INTO tidemark.deferred_index VALUES ($1, $2, $3, $4, $5, $6, $7::text[]) "
+	    "INSERT INTO tidemark.deferred_index VALUES ($1, $2, $3, $4, $5, $6, $7::text[], $8) "
 	    "ON CONFLICT (job_name, table_name, kind, name) "
-	    "DO UPDATE SET (target, definition, key) = (excluded.target, excluded.definition, excluded.key)",
-	    7, sync->job->name, sync->target->session->connection, sync->target->table->sql_name,
+	    "DO UPDATE SET (target, definition, key, table_id) = ($2, $6, excluded.key, $8)",
+	    8, sync->job->name, sync->target->session->connection, sync->target->table->sql_name,
 	    deferred->name, deferred->kind, deferred->definition,
-	    deferred->key ? texts_to_literal(deferred->key) : NULL);
+	    deferred->key ? texts_to_literal(deferred->key) : NULL, sync->target->table->id);
 }
 
 static void
@@ -176,10 +176,16 @@ drop_some(Sync *sync, bool foreign_keys)
 	xact_commit();
 }
 
-/* The foreign keys go first, since each keeps the index that it refers to from being dropped. */
+/*
+ * A run that a guard refuses must leave the table alone. The foreign keys go first, since each
+ * keeps the index that it refers to from being dropped.
+ */
 void
 deferral_drop(const List *syncs)
 {
+	foreach_ptr (Sync, sync, syncs)
+		if (job_text(sync->job, "min_rows") || job_text(sync->job, "max_rows"))
+			guard_size(sync, sync->capture->routines->plan_passes(sync->capture));
 	foreach_ptr (Sync, sync, syncs)
 		drop_some(sync, true);
 	foreach_ptr (Sync, sync, syncs)
@@ -189,8 +195,16 @@ deferral_drop(const List *syncs)
 void
 deferral_inspect(Sync *sync)
 {
-	if (job_bool(sync->job, "defer_indexes") && !sync->job->mirror &&
-	    !sync->target->dialect->write->list_deferrable)
+	const Target *target = sync->target;
+
+	if (!job_bool(sync->job, "defer_indexes") || sync->job->mirror || sync->checkpoint->has_rows)
+		return;
+	if (!target->dialect->write->list_deferrable)
 		run_note(sync->run, SEVERITY_INFO, "defer_indexes has no effect on this kind of target",
 		         NULL);
+	else if (target->table && target->table->indexes && !deferral_is_due(sync))
+		run_note(
+		    sync->run, SEVERITY_INFO,
+		    psprintf("defer_indexes will drop no index of %s", target->table->label),
+		    "It needs a source with rows, and an empty, unpartitioned table that the job's role owns and no other job loads.");
 }

@@ -79,7 +79,9 @@ history_position(const SyncPlan *plan, const Capture *capture, const TableInfo *
 	List *ties = plan_destinations(plan, list_copy_tail(capture->position, 1));
 	List *unloaded = list_difference_ptr(capture->position, plan->source->columns);
 
-	if (table && table_is_unique(table, identity->key))
+	/* The table's key counts even while its index is deferred. */
+	if (table && (table_is_unique(table, identity->key) ||
+	              (table->key && !list_difference_ptr(table->key, identity->key))))
 		refuse_setting(psprintf("%s can hold only one version of a row, as (%s) is unique there",
 		                        table->label, names_join(column_names(identity->key))),
 		               "Add valid_from to that key, or name a table that the job can create.");

@@ -58,7 +58,7 @@ wanted_streams(Sync *sync, const Pass *pass)
 	if (sync->capture->state->load.nranges == 0)
 		run_warn(
 		    sync->run, "parallelism has no effect, and this load uses one stream",
-		    "It needs a source_table with a unique key, and a mode other than replace. For a "
+		    "It needs a source_table whose key is also the job's key, and a mode other than replace. For a "
 		    "source in this database, it must be a first load into this database. A member goes by its mirror's parallelism.");
 	return 1;
 }

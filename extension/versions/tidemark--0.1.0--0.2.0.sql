@@ -373,6 +373,7 @@ CREATE TABLE tidemark.deferred_index (
     kind text NOT NULL CHECK (kind IN ('key', 'index', 'foreign key')),
     definition text NOT NULL,
     key text[],
+    table_id text NOT NULL,
     PRIMARY KEY (job_name, table_name, kind, name)
 );
 SELECT pg_catalog.pg_extension_config_dump('tidemark.deferred_index', '');
@@ -383,20 +384,24 @@ COMMENT ON COLUMN tidemark.deferred_index.target IS 'The connection to the table
 COMMENT ON COLUMN tidemark.deferred_index.kind IS 'key for an index that runs find rows by; else index or foreign key';
 COMMENT ON COLUMN tidemark.deferred_index.definition IS 'The SQL that builds it';
 COMMENT ON COLUMN tidemark.deferred_index.key IS 'Its columns, if it is the table''s key';
+COMMENT ON COLUMN tidemark.deferred_index.table_id IS 'Internal: tells a table that was renamed from one that was dropped';
 
 GRANT SELECT, DELETE ON tidemark.deferred_index TO PUBLIC;
 ALTER TABLE tidemark.deferred_index ENABLE ROW LEVEL SECURITY;
 CREATE POLICY read_own ON tidemark.deferred_index FOR SELECT USING (job_name IN (SELECT name FROM tidemark.sync_job));
 CREATE POLICY delete_own ON tidemark.deferred_index FOR DELETE USING (job_name IN (SELECT name FROM tidemark.sync_job));
 
+ALTER EVENT TRIGGER tidemark_before_drop ENABLE ALWAYS;
+
 -- Polling
 
 ALTER TABLE tidemark.sync_job_state ADD caught_up_at timestamptz, ADD fingerprint text, ADD fingerprint_at timestamptz;
 
-CREATE FUNCTION tidemark.polled_at(job_name text) RETURNS timestamptz
-    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_polled_at';
-COMMENT ON FUNCTION tidemark.polled_at IS
-    'Internal: when a job''s last good poll began; -infinity before the first, and NULL if nothing polls it';
+CREATE FUNCTION tidemark.poll_status(
+    job_name text, OUT polled_at timestamptz, OUT is_under_way boolean, OUT since timestamptz)
+    STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'tidemark_poll_status';
+COMMENT ON FUNCTION tidemark.poll_status IS
+    'Internal: when a job''s last good poll began, and since when the next is under way or due; NULL if nothing polls it';
 
 -- ordered_within
 
@@ -429,8 +434,9 @@ CREATE VIEW tidemark.job_facts AS
 WITH polled AS MATERIALIZED (
     -- A quiet poll writes to no table, so its time comes from shared memory.
     SELECT name, polled_at, polled_at IS NULL AND NOT pg_catalog.pg_is_in_recovery() AND
-        watched_since < pg_catalog.clock_timestamp() - interval '5 seconds' AS is_idle
-    FROM tidemark.sync_job JOIN tidemark.sync_job_state ON job_name = name, tidemark.polled_at(name)
+        watched_since < pg_catalog.clock_timestamp() - interval '5 seconds' AS is_idle,
+        is_under_way, CASE WHEN since < pg_catalog.clock_timestamp() - interval '5 seconds' THEN since END AS slow_since
+    FROM tidemark.sync_job JOIN tidemark.sync_job_state ON job_name = name, tidemark.poll_status(name)
     WHERE enabled AND poll_interval IS NOT NULL
 ), owed AS MATERIALIZED (
     SELECT whose AS name, pg_catalog.sum(rejects)::bigint AS rejects, pg_catalog.sum(deferred)::bigint AS deferred
@@ -459,6 +465,8 @@ SELECT j.name, j.kind, j.mirror, j.enabled, s.failures, s.cut_over_at,
        CASE WHEN j.enabled OR j.mirror IS NULL
             THEN pg_catalog.clock_timestamp() - greatest(s.caught_up_at, nullif(p.polled_at, '-infinity')) END AS behind,
        coalesce(p.is_idle, false) AS is_idle,
+       CASE WHEN p.is_under_way THEN p.slow_since END AS polling_since,
+       CASE WHEN NOT p.is_under_way THEN p.slow_since END AS overdue_since,
        c.watermark, c.watermark_time, c.held_by, c.held_since, c.assumption, coalesce(members.gaps, c.gaps) AS gaps,
        NOT EXISTS (SELECT FROM pg_catalog.pg_roles WHERE oid = j.owner) AS ownerless,
        coalesce(j.enabled AND greatest(s.succeeded_at, s.watched_since) + j.stale_after
@@ -501,6 +509,8 @@ SELECT name AS job_name,
             WHEN NOT enabled THEN 'disabled'
             WHEN orphan OR failures > 0 THEN 'failing'
             WHEN stale OR is_idle THEN 'stale'
+            WHEN polling_since IS NOT NULL THEN 'running'
+            WHEN overdue_since IS NOT NULL THEN 'queued'
             WHEN succeeded_at IS NULL THEN 'new'
             ELSE 'ok' END AS health,
        CASE WHEN orphan THEN 'failed'
@@ -522,6 +532,9 @@ SELECT name AS job_name,
            'cut over at ' || cut_over_at::timestamptz(0),
            CASE WHEN stale THEN 'no success within stale_after' END,
            CASE WHEN is_idle THEN 'nothing polls it: call tidemark.housekeep()' END,
+           CASE WHEN orphan IS NULL THEN 'a poll has been under way since ' || polling_since::timestamptz(0) END,
+           'has waited for a poller since ' || overdue_since::timestamptz(0) ||
+               ': raise max_worker_processes and tidemark.max_pollers',
            'indexes and constraints still to be built: ' || nullif(deferred, 0),
            'held back by ' || held_by || coalesce(' since ' || held_since::timestamptz(0), ''),
            assumption,
@@ -542,7 +555,7 @@ FROM tidemark.job_facts,
 -- What is wrong comes first. Members only repeat their mirror's failure, so they follow other trouble.
 ORDER BY CASE WHEN is_stopped AND mirror IS NULL THEN 1
               WHEN dead_items + rejects > 0 OR gaps <> '{}' OR warnings <> '{}' OR
-                   coalesce(post_error, alert_error) IS NOT NULL THEN 2
+                   overdue_since IS NOT NULL OR coalesce(post_error, alert_error) IS NOT NULL THEN 2
               WHEN is_stopped THEN 3 END, name;
 
 COMMENT ON COLUMN tidemark.status.behind IS 'The age of the newest state of the source that the copy is known to hold';

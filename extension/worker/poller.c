@@ -241,9 +241,16 @@ take_turn(Poller *poller)
 
 	SpinLockAcquire(&board->mutex);
 	foreach_listing (listing, board)
-		if (listing->owner == board->seats[poller->seat].owner && listing->seat == NO_SEAT &&
-		    (!next || listing->due_at < next->due_at))
+	{
+		if (listing->owner != board->seats[poller->seat].owner || listing->seat != NO_SEAT)
+			continue;
+
+		/* The change may be the new password that a failing job needs. */
+		if (logins_are_stale && listing->failures > 0)
+			listing->due_at = Min(listing->due_at, now);
+		if (!next || listing->due_at < next->due_at)
 			next = listing;
+	}
 	helps = is_helper(poller);
 	turn.wake_at = next ? next->due_at + (helps ? HELP_AFTER_US : 0) : DT_NOEND;
 	is_due = next && turn.wake_at <= now;

@@ -29,8 +29,12 @@
 /* A job that gets no process for this long has failed. */
 #define STARVED_US (10 * USECS_PER_SEC)
 
-/* Pollers after the first leave so many processes: for a run, an alert, and a tick of pg_cron. */
+/* Pollers that only add speed leave so many processes: for a run, an alert, and a tick of pg_cron.
+ */
 #define SPARED_PROCESSES 3
+
+/* A poller that has been at one poll for this long is stuck, as far as other jobs are concerned. */
+#define STUCK_US (2 * USECS_PER_SEC)
 
 /* The columns of list_jobs(). */
 enum
@@ -259,11 +263,23 @@ find_neglected(void)
 	return neediest[false] ? neediest[false] : neediest[true];
 }
 
+static int
+count_stuck_pollers(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	int count = 0;
+
+	foreach_listing (listing, board)
+		count += listing->seat != NO_SEAT && now - listing->taken_at > STUCK_US;
+	return count;
+}
+
+/* While no poller is free to go on, a new one may take all but the processes that one run needs. */
 static bool
 has_room(void)
 {
 	int pollers = count_pollers(InvalidOid, false);
-	int spared = pollers > 0 ? SPARED_PROCESSES : 1 + cron_uses_workers();
+	int spared = pollers > count_stuck_pollers() ? SPARED_PROCESSES : 1 + cron_uses_workers();
 
 	return pollers < config_max_pollers &&
 	       worker_free_processes() - count_pollers(InvalidOid, true) > spared;

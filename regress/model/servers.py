@@ -68,7 +68,8 @@ class Servers:
             return self.db.rows("""
                 SELECT sqlstate, error FROM tidemark.sync_run
                 WHERE job_name = %s AND status = 'failed' AND started_at > %s
-                UNION ALL SELECT NULL, '' WHERE tidemark.polled_at(%s) > %s""", *[name, now] * 2)
+                UNION ALL SELECT NULL, '' FROM tidemark.poll_status(%s) WHERE polled_at > %s""",
+                                *[name, now] * 2)
 
         now = self.db.value("SELECT clock_timestamp()")
         edit(self.db, name, poll_interval="1 hour")

@@ -58,6 +58,35 @@ def test_a_job_that_is_stuck_does_not_hold_up_another(db):
     follows_again(db)
 
 
+def test_status_tells_of_stuck_polls_and_of_the_jobs_that_wait_behind_them(make_cluster):
+    """The server's launcher, the dispatcher and one spare process leave two for pollers."""
+    db = make_cluster(max_worker_processes=5).create_database()
+    for name in "copy", "first", "second":
+        local_job(db, name, **FAST)
+        await_poll(db, name)
+    with db.session() as locker:
+        locker.sql("BEGIN; LOCK first_in")
+        wait_until(lambda: len(workers(db, "poller")) == 2)
+        follows_again(db)
+        locker.sql("LOCK second_in")
+        wait_until(lambda: db.column("SELECT health FROM tidemark.status") ==
+                   ["queued", "running", "running"])
+        assert "raise max_worker_processes" in status(db)["detail"]
+        assert "a poll has been under way since" in status(db, "first")["detail"]
+    follows_again(db)
+
+
+def test_a_corrected_password_is_tried_at_once(db, pg_source):
+    db.sql(f"ALTER DATABASE {db.name} SET tidemark.retry_delay = '1 min'")
+    pg_source.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    login = dict(username=pg_source.role, replace=True)
+    db.create_connection("source", pg_source.url(), password="wrong", **login)
+    db.create_job("copy", source="source", source_table="t", target_table="t", **FAST)
+    await_failure(db, words="password")
+    db.create_connection("source", pg_source.url(), password=pg_source.password, **login)
+    wait_until(lambda: status(db)["health"] == "ok", timeout=30)
+
+
 @pytest.mark.parametrize("kind", ["poller", "dispatcher"])
 def test_polling_goes_on_after_a_worker_is_terminated(db, kind):
     local_job(db, **FAST)

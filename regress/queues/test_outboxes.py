@@ -7,7 +7,7 @@ import pytest
 
 from support import SqlError, wait_until
 from support.jobs import status, workers
-from support.polling import edit
+from support.polling import await_poll, edit
 from support.queues import open_queue, upto
 from support.webhook import Reply, Webhook
 
@@ -192,3 +192,16 @@ def test_only_the_chosen_items_are_retried(db, q):
     q.run()
     assert q.handled() == upto(4, 3)
     assert db.call("retry_items", "q") == 2
+
+
+def test_a_polled_queue_reports_its_dead_items_once_a_minute(db, q):
+    db.sql("INSERT INTO failing VALUES (1), (2), (3)")
+    with Webhook() as slack:
+        db.create_connection("slack", slack.url)
+        q.create(max_attempts=1, notify="slack", notify_on=["failure"], poll_interval="10 ms")
+        for id in 1, 2, 3:
+            q.add(1, first=id)
+            await_poll(db, "q", polls=2)
+        assert db.column("SELECT event FROM tidemark.alert") == ["dead"]
+        db.sql("UPDATE tidemark.alert SET created_at = now() - interval '1 minute'")
+        assert "2 new dead rows" in slack.wait_for(2)[1]

@@ -10,7 +10,8 @@ def await_poll(db: Database, name: str = "copy", polls: int = 1) -> None:
     """Waits until so many polls, one after another, have begun after now and have succeeded."""
     for _ in range(polls):
         now = db.value("SELECT clock_timestamp()")
-        wait_until(lambda: db.value("SELECT tidemark.polled_at(%s) > %s", name, now),
+        wait_until(lambda: db.value("SELECT polled_at > %s FROM tidemark.poll_status(%s)",
+                                    now, name),
                    f"a poll of {name}", interval=0.005)
 
 

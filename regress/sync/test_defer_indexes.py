@@ -2,9 +2,10 @@
 
 import pytest
 
-from support import wait_until
+from support import SqlError, wait_until
 from support.jobs import status
 from support.mirrors import routed
+from support.polling import edit
 
 TABLES = """
     CREATE TABLE parent (id int PRIMARY KEY);
@@ -163,7 +164,7 @@ def test_edits_and_a_reset_lose_nothing(load):
 def test_rows_that_break_a_constraint_fail_each_run_until_they_are_mended(load):
     load.source.sql("UPDATE t SET email = 'e1' WHERE id = 2; UPDATE t SET parent = 7 WHERE id = 3")
     load.create()
-    load.db.run_error("copy", match='e1.*is duplicated.*Correct them.*building index "one_email"')
+    load.db.run_error("copy", match='e1.*is duplicated.*correct the rows.*index "one_email"')
     load.source.sql("UPDATE t SET email = 'e2' WHERE id = 2")
     load.db.run_error("copy", match='building foreign key "has_parent"')
     load.source.sql("UPDATE t SET parent = 1 WHERE id = 3")
@@ -208,6 +209,7 @@ def test_a_key_that_is_not_the_sources_is_known_while_it_is_away(load):
     ('ALTER TABLE "Copy" REPLICA IDENTITY USING INDEX "The key"', 2),
     ('ALTER TABLE "Copy" ADD EXCLUDE (n WITH =)', 2),
     ('ALTER INDEX "by %s" ALTER 1 SET STATISTICS 5', 1),
+    ("ALTER INDEX by_n DEPENDS ON EXTENSION plpgsql", 1),
     ('ALTER TABLE "Copy" ADD FOREIGN KEY (parent) REFERENCES parent NOT VALID', 1),
     ("SELECT tidemark.create_job('rival', source_table => 'parent', target_table => '\"Copy\"')",
      7)])
@@ -228,6 +230,7 @@ def test_a_table_that_the_job_does_not_own_or_that_is_in_use_keeps_all(load):
                     GRANT ALL ON SCHEMA public, tidemark TO {owner};
                     GRANT USAGE ON FOREIGN SERVER source TO {owner}""")
     load.create(owner=owner)
+    assert "will drop no index" in str(load.db.rows("SELECT * FROM tidemark.check_job('copy')"))
     load.stop_at(25)
     load.assert_whole()
     load.db.call("drop_job", "copy")
@@ -276,3 +279,78 @@ def test_a_mirror_defers_by_default_across_its_foreign_keys(ends, finish):
         ends.db.call("drop_job", "m")
     assert [[row[0].removesuffix(" NOT VALID") for row in definitions(ends.target, table)]
             for table in ends.tables] == [[row[0] for row in rows] for rows in whole]
+
+
+@pytest.mark.parametrize("squat, undo", [
+    ('CREATE UNIQUE INDEX one_email ON "Copy" (email)', "DROP INDEX one_email"),
+    ('CREATE INDEX by_n ON "Copy" (id)', "DROP INDEX by_n"),
+    ('ALTER TABLE "Copy" ADD CONSTRAINT has_parent FOREIGN KEY (parent) REFERENCES parent',
+     'ALTER TABLE "Copy" DROP CONSTRAINT has_parent')])
+def test_something_else_of_the_same_name_does_not_pass_for_it(load, squat, undo):
+    load.create()
+    load.stop_at(25)
+    load.target.sql(squat)
+    load.db.run_error("copy", match="(?s)already exists.*has taken its name")
+    load.target.sql(undo)
+    load.db.run("copy")
+    load.assert_complete()
+
+
+def test_drop_job_keeps_the_definitions_of_a_table_that_was_renamed(load):
+    load.create()
+    load.stop_at(25)
+    load.target.sql('ALTER TABLE "Copy" RENAME TO other')
+    with pytest.raises(SqlError, match="rename it back"):
+        load.db.call("drop_job", "copy")
+    load.target.sql('ALTER TABLE other RENAME TO "Copy"')
+    load.db.call("drop_job", "copy")
+    load.assert_whole()
+
+
+@local
+def test_a_foreign_key_keeps_its_parent_whatever_the_search_path(load):
+    load.create()
+    load.stop_at(25)
+    load.target.sql("CREATE SCHEMA z; CREATE TABLE z.parent (LIKE parent INCLUDING ALL); "
+                    "INSERT INTO z.parent TABLE parent")
+    edit(load.db, search_path="z, public")
+    load.db.run("copy")
+    load.assert_complete()
+
+
+def test_a_run_that_a_guard_refuses_drops_nothing(load):
+    load.create(max_rows=ROWS - 1)
+    load.db.run_error("copy", match="max_rows")
+    load.assert_whole()
+    edit(load.db, max_rows=ROWS)
+    load.db.run("copy")
+    load.assert_complete()
+
+
+@local
+def test_drop_extension_is_refused_in_a_replica_session_too(load):
+    load.create()
+    load.stop_at(25)
+    with pytest.raises(SqlError, match="has yet to build them"):
+        load.db.sql("SET session_replication_role = replica; DROP EXTENSION tidemark CASCADE")
+
+
+def test_dropping_one_member_leaves_the_foreign_keys_of_the_others_deferred(ends):
+    ends.shop(owned=True)
+    whole = [definitions(ends.target, table) for table in ends.tables]
+    ends.mirror(batch_size=1)
+    ends.target.sql("ALTER TABLE users ADD CONSTRAINT stop CHECK (id < 2)")
+    ends.db.run_error("m", match='"stop"')
+    ends.target.sql("ALTER TABLE users DROP CONSTRAINT stop")
+    ends.mirror(exclude=["lines"], replace=True)
+    assert ends.db.column("SELECT name FROM tidemark.deferred_index") == ["orders_user_id_fkey"]
+    ends.run()
+    assert [definitions(ends.target, table) for table in ends.tables] == whole
+
+
+@local
+def test_a_deferred_key_still_rules_out_a_history(load):
+    load.create()
+    load.stop_at(25)
+    edit(load.db, mode="history")
+    load.db.run_error("copy", match="can hold only one version of a row")

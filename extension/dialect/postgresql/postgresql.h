@@ -73,7 +73,8 @@ extern char *postgresql_column_type(const NewTable *table, const TextResult *typ
 
 /* deferrable.c */
 extern Statement *postgresql_list_deferrable(const TableInfo *table);
-extern Statement *postgresql_is_built(const char *table, const char *name, bool is_foreign_key);
+extern Statement *postgresql_is_built(const char *table, const char *table_id, const char *name,
+                                      const char *definition, bool is_foreign_key);
 
 /* xids.c */
 extern void postgresql_written_since(Statement *statement, const char *qualifier, uint64 xid);
