@@ -13,6 +13,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "api/background.h"
 #include "api/jobs.h"
@@ -155,10 +156,25 @@ insert_job(const char *name, const JobKind *kind, const Settings *settings)
 	return true;
 }
 
+/* The table's own error would print the whole row, and give no way out. */
+static void
+check_not_null(const char *job_name, const char *setting)
+{
+	HeapTuple column = SearchSysCacheCopyAttName(catalog_table("sync_job"), setting);
+
+	if (column && ((Form_pg_attribute) GETSTRUCT(column))->attnotnull)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+		        errmsg("%s of job \"%s\" cannot be NULL", setting, job_name),
+		        errhint("Leave the argument out to get its default."));
+}
+
 void
 job_define(const char *name, const JobKind *kind, const Settings *settings, bool replaces)
 {
 	job_check_name("job name", name);
+	for (int i = 0; i < settings->count; i++)
+		if (settings->nulls[i] == 'n')
+			check_not_null(name, settings->names[i]);
 	while (!insert_job(name, kind, settings))
 	{
 		Job *old = replaces ? job_load(name) : NULL;

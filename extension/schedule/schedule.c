@@ -157,7 +157,7 @@ static bool
 concerns_dispatcher(const Job *job)
 {
 	return job && (job_text(job, "schedule") || job_text(job, "notify") ||
-	               job_text(job, "after_post") || job->poll_interval > 0);
+	               (catalog_is_updated() && job_text(job, "after_post")) || job->poll_interval > 0);
 }
 
 void

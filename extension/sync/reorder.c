@@ -14,15 +14,31 @@
 
 /* How often a brief sweep halves a blocked part. It is enough to single out a few rows. */
 #define BRIEF_SPLITS 64
+#define ALL_SPLITS (-1)
+
+/* It also stops halving after so many blocked parts in a row, as when all rows trade values. */
+#define BRIEF_FAILURES 24
 
 typedef struct Sweep
 {
 	Applier *applier;
 	ErrorData *(*store)(void *applier, Batch *batch);
-	int64 splits; /* how many more blocked parts it may halve */
+	int64 splits; /* how many more blocked parts it may halve, or ALL_SPLITS */
 	Batch *blocked;
-	Batch *bad; /* NULL if bad rows are refused at once */
+	Batch *bad;   /* NULL if bad rows are refused at once */
+	int failures; /* the parts that were blocked since one last went in */
 } Sweep;
+
+static bool
+may_split(Sweep *sweep)
+{
+	if (sweep->splits == ALL_SPLITS)
+		return true;
+	if (sweep->splits == 0 || sweep->failures > BRIEF_FAILURES)
+		return false;
+	sweep->splits--;
+	return true;
+}
 
 static ErrorData *
 try_part(void *argument, Batch *part)
@@ -30,8 +46,12 @@ try_part(void *argument, Batch *part)
 	Sweep *sweep = argument;
 	ErrorData *error = part->count > 0 ? sweep->store(sweep->applier, part) : NULL;
 
-	if (!error || !constraints_conflict(sweep->applier->sync, error) ||
-	    (part->count > 1 && sweep->splits-- > 0))
+	if (!error)
+		sweep->failures = 0;
+	if (!error || !constraints_conflict(sweep->applier->sync, error))
+		return error;
+	sweep->failures++;
+	if (part->count > 1 && may_split(sweep))
 		return error;
 	batch_append(sweep->blocked, part);
 	return NULL;
@@ -53,8 +73,8 @@ static Changes
 sweep(Applier *applier, Changes changes, int64 splits, Batch *bad)
 {
 	Changes blocked = changes_like(changes);
-	Sweep deletes = {applier, store_deletes, splits, blocked.gone, NULL};
-	Sweep rows = {applier, store_rows, splits, blocked.rows, bad};
+	Sweep deletes = {applier, store_deletes, splits, .blocked = blocked.gone};
+	Sweep rows = {applier, store_rows, splits, .blocked = blocked.rows, .bad = bad};
 	bool rejects = applier->sync->plan->rejects;
 
 	bisect_batch(&(Bisection){try_part, take_bad_row, &deletes, .backward = true}, changes.gone);
@@ -152,7 +172,7 @@ reorder_fully(Applier *applier, Changes changes, Batch *bad)
 	do
 	{
 		before = changes_count(changes);
-		changes = sweep(applier, changes, PG_INT64_MAX, bad);
+		changes = sweep(applier, changes, ALL_SPLITS, bad);
 		if (changes_count(changes) == before)
 			changes = write_rings(applier, changes, bad);
 	} while (changes_count(changes) < before);

@@ -23,6 +23,13 @@
 #include "sync/repair.h"
 #include "text/array.h"
 
+/* Sweeps go on while a round lets in at least this share of the changes. Detours are quicker then.
+ */
+#define WORTHWHILE_SHARE 0.25
+
+/* With no more changes than this, they go on while a round lets in any. */
+#define FEW_CHANGES 32
+
 /* The foreign keys whose checks are put off. */
 typedef struct Lifting
 {
@@ -130,17 +137,23 @@ sweep_all(SyncGroup *group)
 			blocked_enter(blocked);
 			blocked->left = reorder_briefly(blocked->applier, blocked->left);
 		}
-	} while (blocked_count(waiting) < before);
+	} while (before - blocked_count(waiting) >=
+	         (before > FEW_CHANGES ? before * WORTHWHILE_SHARE : 1));
 	foreach_ptr (Blocked, blocked, waiting)
 		if (changes_count(blocked->left) == 0)
 			end_wait(blocked);
 	return settle_waiting(group);
 }
 
-/* Compares each member whose capture can miss a change, and that is linked to one that waits. */
-static void
+/*
+ * Compares each member whose capture can miss a change, and that is linked to one that waits.
+ * Returns whether there was any.
+ */
+static bool
 look_again(SyncGroup *group)
 {
+	bool has_looked = false;
+
 	foreach_ptr (Sync, sync, group->syncs)
 	{
 		SyncMode mode = sync->plan->identity.mode;
@@ -158,7 +171,9 @@ look_again(SyncGroup *group)
 		                COMPARE_VALUES | KEEP_MISSING | KEEP_DIFFERENT | KEEP_AHEAD | SKIP_REJECTED,
 		                NULL);
 		repair(sync, found);
+		has_looked = true;
 	}
+	return has_looked;
 }
 
 static bool
@@ -280,9 +295,10 @@ settle_all(SyncGroup *group, bool refuses)
 
 	if (!settle_waiting(group))
 		return;
-	if (sweep_all(group) && refuses)
-		look_again(group);
-	if (!(waiting = sweep_all(group)))
+	waiting = sweep_all(group);
+	if (waiting && refuses && look_again(group))
+		waiting = sweep_all(group);
+	if (!waiting)
 		return;
 	if (!write_by_detours(group, waiting))
 	{

@@ -218,3 +218,16 @@ def test_a_value_that_rows_refer_to_passes_to_a_new_row(ends, clause):
     ends.load()
     ends.follow("UPDATE lands SET id = 2")
     assert ends.target.rows(keys) == ends.source.rows(keys)
+
+
+@routed("local-postgresql")
+def test_many_swaps_among_other_changes_take_few_failed_writes(ends):
+    """Each failed write is a round trip, so a polled mirror would fall ever further behind."""
+    ends.create("CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE, n int)",
+                "INSERT INTO t SELECT g, g, 0 FROM generate_series(0, 2999) g")
+    ends.tables = ["t"]
+    ends.load()
+    logged = ends.target.cluster.log_size()
+    ends.follow("UPDATE t SET n = 1, u = CASE WHEN id % 6 < 2 THEN -1 - (id # 1) ELSE u END; "
+                "UPDATE t SET u = -1 - u WHERE u < 0")
+    assert 0 < ends.target.cluster.log(logged).count("duplicate key") < 500

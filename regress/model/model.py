@@ -117,7 +117,7 @@ class Model(ABC):
         self.owed |= changes.keys()
         self.parked -= changes.keys()
         self.caught_up &= not changes
-        self.runs_to_settle = max(self.runs_to_settle, 1)
+        self.runs_to_settle = max(self.runs_to_settle, 2 if self.setup.mirrored else 1)
 
     def raced_since(self, earlier: Rows, written: Container[int]) -> None:
         """The source has changed in the middle of a run, from `earlier`.

@@ -288,3 +288,9 @@ def test_a_queue_handles_rows_as_they_come_and_retries_when_due(request, db, kin
     await_poll(db, "q")
     assert queue.handled() == upto(6)
     assert db.rows("SELECT rows_read, rows_updated FROM tidemark.sync_run") == [(6, 6)]
+
+
+def test_a_null_or_negative_setting_is_refused_with_the_way_out(db):
+    call = "SELECT tidemark.create_job('j', source_table => 't', target_table => 'u', {})"
+    db.error(call.format("parallelism => NULL"), match='parallelism of job "j" cannot be NULL')
+    db.error(call.format("poll_interval => '-1 s'"), match="Give 10 ms or more")
