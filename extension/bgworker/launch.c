@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "base/lock.h"
+#include "base/xact.h"
 #include "bgworker/launch.h"
 #include "catalog/catalog.h"
 #include "compat.h"
@@ -138,6 +139,26 @@ worker_check_role(Oid role, const char *job_name)
 		        errmsg("job \"%s\" cannot run in the background, as its owner cannot connect",
 		               job_name),
 		        errhint("Grant CONNECT on this database to %s.", name));
+}
+
+typedef struct RoleCheck
+{
+	Oid role;
+	const char *job_name;
+} RoleCheck;
+
+static void
+attempt_check(void *argument)
+{
+	const RoleCheck *check = argument;
+
+	worker_check_role(check->role, check->job_name);
+}
+
+ErrorData *
+worker_try_role(Oid role, const char *job_name)
+{
+	return xact_try(attempt_check, &(RoleCheck){role, job_name});
 }
 
 void

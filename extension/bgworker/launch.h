@@ -37,6 +37,9 @@ extern int64 worker_begin(void);
 /* Raise if a worker could not connect to this database as the role. */
 extern void worker_check_role(Oid role, const char *job_name);
 
+/* The same, but return the error, or NULL. */
+extern ErrorData *worker_try_role(Oid role, const char *job_name);
+
 /* Terminate all of tidemark's workers in this database, without waiting for them. */
 extern void worker_terminate_all(void);
 

@@ -196,12 +196,6 @@ watch_workers(Pool *pool)
 	}
 }
 
-static void
-check_owner(void *job)
-{
-	worker_check_role(((Job *) job)->owner, ((Job *) job)->name);
-}
-
 /* Warn that the leader handles the items, unless they were to be handled one at a time anyway. */
 static void
 warn_of_no_worker(Pool *pool, const char *hint)
@@ -216,7 +210,8 @@ warn_of_no_worker(Pool *pool, const char *hint)
 static void
 launch(Pool *pool)
 {
-	ErrorData *error = pool->owner_is_checked ? NULL : xact_try(check_owner, pool->run->job);
+	const Job *job = pool->run->job;
+	ErrorData *error = pool->owner_is_checked ? NULL : worker_try_role(job->owner, job->name);
 	int64 number = 0;
 
 	Assert(pool->size < pool->max_size);

@@ -152,19 +152,13 @@ share(Run *run, const List *assignments, Facts facts)
 	return segment;
 }
 
-static void
-check_owner(void *job)
-{
-	worker_check_role(((Job *) job)->owner, ((Job *) job)->name);
-}
-
 /* The last free process is left to pg_cron's ticks, to alerts and to other jobs. */
 static void
 launch_writers(Run *run, dsm_segment *segment, int wanted)
 {
 	WorkerSpec spec = {"tidemark writer", "tidemark_writer_main", .role = run->job->owner,
 	                   dsm_segment_handle(segment)};
-	bool may_start = !xact_try(check_owner, run->job);
+	bool may_start = !worker_try_role(run->job->owner, run->job->name);
 	int spare = may_start ? worker_free_processes() - 1 : 0;
 
 	while (list_length(writers) < Min(wanted, spare))

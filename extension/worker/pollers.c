@@ -285,12 +285,6 @@ has_room(void)
 	       worker_free_processes() - count_pollers(InvalidOid, true) > spared;
 }
 
-static void
-check_owner(void *listing)
-{
-	worker_check_role(((Listing *) listing)->owner, ((Listing *) listing)->name);
-}
-
 /* Record that a job could not be polled, as a run that has failed. */
 static void
 fail_job(Listing *listing, const ErrorData *error)
@@ -343,7 +337,7 @@ launch_pollers(void)
 
 	while (now >= no_launch_until && (listing = find_neglected()))
 	{
-		ErrorData *error = xact_try(check_owner, listing);
+		ErrorData *error = worker_try_role(listing->owner, listing->name);
 
 		if (!error && has_room() && launch(listing->owner))
 			continue;

@@ -166,19 +166,11 @@ end_if_orphan(void *argument)
 		record_end_orphan(run->id);
 }
 
-static void
-check_owner(void *argument)
-{
-	const OpenRun *run = argument;
-
-	worker_check_role(run->owner, run->job_name);
-}
-
 /* Whether the run's owner can have a worker. If not, the run is failed. */
 static bool
 may_launch(OpenRun *run)
 {
-	ErrorData *error = xact_try(check_owner, run);
+	ErrorData *error = worker_try_role(run->owner, run->job_name);
 
 	if (error)
 	{
