@@ -55,18 +55,12 @@ visit_job(FunctionCallInfo fcinfo, Visit visit)
 	adhoc_run(job, visit.access, visit_syncs, &visit);
 }
 
-static void
-verify(Sync *sync, void *verification)
-{
-	verify_sync(sync, verification);
-}
-
 Datum
 tidemark_verify(PG_FUNCTION_ARGS)
 {
 	Verification found = {optional_flag(fcinfo, 1), .filter = optional_text(fcinfo, 3)};
 
-	visit_job(fcinfo, (Visit){verify, &found, optional_flag(fcinfo, 2),
+	visit_job(fcinfo, (Visit){verify_sync, &found, optional_flag(fcinfo, 2),
 	                          found.repairs ? ADHOC_WRITE : ADHOC_READ});
 	verify_remember(&found);
 	return function_result(

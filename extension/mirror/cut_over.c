@@ -47,12 +47,6 @@ run_once(const Run *run)
 }
 
 static void
-verify_member(Sync *sync, void *verification)
-{
-	verify_sync(sync, verification);
-}
-
-static void
 require_equal(Run *run, const Verification *found)
 {
 	List *keys = list_concat_copy(
@@ -148,7 +142,7 @@ mirror_cut_over(Run *run)
 	mirror_refuse_after_cut_over(run);
 	(void) run_once(run);
 	xact_sleep(run->force ? 0 : QUIET_MS);
-	mirror_visit(run, ADHOC_READ, verify_member, &found);
+	mirror_visit(run, ADHOC_READ, verify_sync, &found);
 	in_group(run, look_for_writers);
 
 	run->findings = NIL;

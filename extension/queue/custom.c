@@ -22,20 +22,14 @@ refuse(const char *detail)
 	            "of the rows that poll_query read are added to its WHERE clause."));
 }
 
-static bool
-is_name(const Token *token)
-{
-	return token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED_NAME;
-}
-
 /* Return the token after a name, which may be qualified. */
 static const Token *
 skip_name(const Token *token)
 {
-	while (is_name(token) && token_is(token + 1, "."))
+	while (token_is_name(token) && token_is(token + 1, "."))
 		for (token++; token_is(token, ".");)
 			token++;
-	return is_name(token) ? token + 1 : token;
+	return token_is_name(token) ? token + 1 : token;
 }
 
 /* Return the SQL text of the tokens from first up to end. */
@@ -58,7 +52,7 @@ alias_at(const Token *token)
 	for (size_t i = 0; i < lengthof(clauses); i++)
 		if (token_is(token, clauses[i]))
 			return NULL;
-	return is_name(token) ? token : NULL;
+	return token_is_name(token) ? token : NULL;
 }
 
 /* Return the table that the target names. In T-SQL's UPDATE q ... FROM orders q, it is an alias. */

@@ -92,8 +92,9 @@ typedef struct Outcome
 } Outcome;
 
 void
-verify_sync(Sync *sync, Verification *verification)
+verify_sync(Sync *sync, void *argument)
 {
+	Verification *verification = argument;
 	Comparison *found;
 	MemoryContext outer;
 

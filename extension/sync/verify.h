@@ -21,7 +21,8 @@ typedef struct Verification
 /* Raises unless the target is ready for rows. */
 extern void verify_require_target(const Sync *sync);
 
-extern void verify_sync(Sync *sync, Verification *verification);
+/* Compares both ends, and adds the results to the Verification that the argument points to. */
+extern void verify_sync(Sync *sync, void *argument);
 
 /* After the ad hoc run: has status say that rows are wrong, until a repair or a verify that finds
  * none. */
