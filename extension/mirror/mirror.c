@@ -180,8 +180,6 @@ mirror_attempt(Run *run)
 	group_run(group, execute, &gets_ahead);
 	if (gets_ahead)
 	{
-		session_cache_release_all(run->sessions);
-		run->findings = NIL;
 		group = group_create(run);
 		group_run(group, execute, &(bool){false});
 	}

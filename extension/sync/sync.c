@@ -245,6 +245,8 @@ sync_get_ahead(Run *run, const List *syncs)
 		sync_commit(first);
 	deferral_drop(deferring);
 	parallel_load(run, parallel);
+	session_cache_release_all(run->sessions);
+	run->findings = NIL;
 	return true;
 }
 
@@ -268,11 +270,7 @@ sync_execute(Run *run)
 	Sync *sync = open_and_prepare(run);
 
 	if (sync_get_ahead(run, list_make1(sync)))
-	{
-		session_cache_release_all(run->sessions);
-		run->findings = NIL;
 		sync = open_and_prepare(run);
-	}
 	sync_load(sync);
 	sync_mend(sync);
 	sync_delete(sync);

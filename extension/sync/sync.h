@@ -30,8 +30,9 @@ extern bool sync_prepare(Sync *sync);
 
 /*
  * Does what speeds up the first loads among these prepared syncs: defers their indexes, and has
- * parallel writers load their rows. If it returns true, it has committed, and the caller must
- * release the sessions and open the syncs again. They then go on as after a run that was cut short.
+ * parallel writers load their rows. If it returns true, it has committed and released the
+ * sessions, and the caller must open the syncs again. They then go on as after a run that was cut
+ * short.
  */
 extern bool sync_get_ahead(Run *run, const List *syncs);
 
