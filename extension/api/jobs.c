@@ -168,6 +168,26 @@ check_not_null(const char *job_name, const char *setting)
 		        errhint("Leave the argument out to get its default."));
 }
 
+/*
+ * Change these settings of a job, and return false if there is no such job. This runs as the
+ * caller, so that the row's policy and triggers apply as to any UPDATE.
+ */
+static bool
+update_job(const char *name, const Settings *settings)
+{
+	bool found;
+
+	SPI_connect();
+	SPI_execute_with_args(
+	    psprintf("UPDATE tidemark.sync_job SET (%s) = ROW(%s) WHERE name OPERATOR(pg_catalog.=) %s",
+	             settings_columns(settings), settings_parameters(settings),
+	             quote_literal_cstr(name)),
+	    settings->count, settings->types, settings->values, settings->nulls, false, 0);
+	found = SPI_processed > 0;
+	SPI_finish();
+	return found;
+}
+
 void
 job_define(const char *name, const JobKind *kind, const Settings *settings, bool replaces)
 {
@@ -188,27 +208,10 @@ job_define(const char *name, const JobKind *kind, const Settings *settings, bool
 			        errmsg("%s cannot replace \"%s\", which is a %s", kind->creator, name,
 			               job_kind(old)->name),
 			        errhint("Drop it first, or choose another name."));
-		if (job_update(name, settings))
+		if (update_job(name, settings))
 			return;
 		CHECK_FOR_INTERRUPTS();
 	}
-}
-
-/* This runs as the caller, so that the row's policy and triggers apply as to any UPDATE. */
-bool
-job_update(const char *name, const Settings *settings)
-{
-	bool found;
-
-	SPI_connect();
-	SPI_execute_with_args(
-	    psprintf("UPDATE tidemark.sync_job SET (%s) = ROW(%s) WHERE name OPERATOR(pg_catalog.=) %s",
-	             settings_columns(settings), settings_parameters(settings),
-	             quote_literal_cstr(name)),
-	    settings->count, settings->types, settings->values, settings->nulls, false, 0);
-	found = SPI_processed > 0;
-	SPI_finish();
-	return found;
 }
 
 /*

@@ -9,7 +9,4 @@
 extern void job_define(const char *name, const JobKind *kind, const Settings *settings,
                        bool replaces);
 
-/* Change these settings of a job, and return false if there is no such job. */
-extern bool job_update(const char *name, const Settings *settings);
-
 #endif

@@ -375,14 +375,16 @@ void
 rest_store(Rest *rest)
 {
 	SyncGroup *group = rest->group;
-	const char *name = group ? group->run->job->name : NULL;
+	const char *name;
 
-	/* A table that is owed a foreign key needs its parent open. */
-	foreach_ptr (Sync, sync, group ? group->syncs : NIL)
-		if (sync->checkpoint->owed != OWED_NOTHING)
-			return;
 	if (!group || !group->syncs)
 		return;
+	name = group->run->job->name;
+
+	/* A table that is owed a foreign key needs its parent open. */
+	foreach_ptr (Sync, sync, group->syncs)
+		if (sync->checkpoint->owed != OWED_NOTHING)
+			return;
 
 	/* The run may have built indexes. Members that rest have not seen what else has changed. */
 	if (!rest->any_rests)

@@ -12,7 +12,6 @@ typedef struct CachedSession
 {
 	Session *session;
 	Oid user;
-	SessionRole role;
 	bool in_use;
 } CachedSession;
 
@@ -43,8 +42,8 @@ session_cache_close(SessionCache *cache)
 static void
 evict(SessionCache *cache, CachedSession *cached)
 {
-	if (cache->shared[cached->role] == cached->session)
-		cache->shared[cached->role] = NULL;
+	if (cache->shared[cached->session->role] == cached->session)
+		cache->shared[cached->session->role] = NULL;
 	session_close(cached->session);
 	cache->sessions = list_delete_ptr(cache->sessions, cached);
 	pfree(cached);
@@ -62,7 +61,7 @@ find_idle(SessionCache *cache, const char *connection, SessionRole role)
 {
 	foreach_ptr (CachedSession, cached, list_copy(cache->sessions))
 	{
-		if (cached->in_use || cached->user != GetUserId() || cached->role != role ||
+		if (cached->in_use || cached->user != GetUserId() || cached->session->role != role ||
 		    strcmp(cached->session->connection, connection) != 0)
 			continue;
 		if (!xact_try(ping, cached->session))
@@ -89,7 +88,7 @@ session_acquire(SessionCache *cache, const char *connection, SessionRole role)
 		Session *session = session_open(connection, role);
 
 		cached = palloc(sizeof(CachedSession));
-		*cached = (CachedSession){session, GetUserId(), role, false};
+		*cached = (CachedSession){session, GetUserId(), false};
 		cache->sessions = lappend(cache->sessions, cached);
 		MemoryContextSwitchTo(outer);
 	}
@@ -157,7 +156,7 @@ session_cache_reclaim(SessionCache *cache, const ErrorData *error)
 
 	foreach_ptr (CachedSession, cached, list_copy(cache->sessions))
 		if (link_failed || cached->session->snapshot || cached->session->answer != ANSWER_ENDED ||
-		    (cached->in_use && cached->role != SESSION_READER))
+		    (cached->in_use && cached->session->role != SESSION_READER))
 			evict(cache, cached);
 		else
 			cached->in_use = false;

@@ -136,12 +136,12 @@ reset_session(void)
 	MemoryContextSwitchTo(memory);
 }
 
-/* Poll the job. Returns the SQLSTATE of its error, which has been logged, or 0. */
-static int
+/* Poll the job. Returns false after an error, which has been logged. */
+static bool
 try_poll(const char *job_name, Poll *poll)
 {
 	MemoryContext memory = CurrentMemoryContext;
-	volatile int code = 0;
+	volatile bool succeeded = true;
 
 	QueryCancelPending = false;
 	PG_TRY();
@@ -155,7 +155,7 @@ try_poll(const char *job_name, Poll *poll)
 		HOLD_CANCEL_INTERRUPTS();
 		HOLD_INTERRUPTS();
 		MemoryContextSwitchTo(memory);
-		code = CopyErrorData()->sqlerrcode;
+		succeeded = false;
 		EmitErrorReport();
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
@@ -163,7 +163,7 @@ try_poll(const char *job_name, Poll *poll)
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
-	return code;
+	return succeeded;
 }
 
 /* Leave nothing of a poll that the next, of whatever job, could trip over. */
@@ -188,13 +188,13 @@ serve(Poller *poller, const Turn *turn)
 	Poll poll = {sessions_for(poller, taken->name), .failures = taken->failures};
 	int64 pause;
 	TimestampTz now;
-	int code;
+	bool has_failed;
 
 	debug_query_string = psprintf("tidemark poll %s", taken->name);
 	pgstat_report_activity(STATE_RUNNING, debug_query_string);
 	memcpy(poll.notes, taken->notes, sizeof(poll.notes));
 	memset(session_waits, 0, sizeof(session_waits));
-	code = try_poll(taken->name, &poll);
+	has_failed = !try_poll(taken->name, &poll);
 	pause = Max(taken->interval, session_waits[SESSION_READER] + session_waits[SESSION_CLAIMER]);
 	poller->worked_at = now = GetCurrentTimestamp();
 
@@ -202,15 +202,15 @@ serve(Poller *poller, const Turn *turn)
 	listing->seat = NO_SEAT;
 	memcpy(listing->notes, poll.notes, sizeof(poll.notes));
 	listing->due_at = poll.has_more || listing->version != taken->version ? now : now + pause;
-	if (code != 0)
+	if (has_failed)
 		board_note_failure(listing, now);
 	else if (poll.has_begun)
 		listing->failures = 0;
-	if (code == 0 && poll.is_caught_up)
+	if (!has_failed && poll.is_caught_up)
 		listing->polled_at = taken->taken_at;
 	SpinLockRelease(&poller->board->mutex);
 
-	clean_up(poller, taken->name, &poll, code != 0);
+	clean_up(poller, taken->name, &poll, has_failed);
 	pgstat_report_activity(STATE_IDLE, NULL);
 	debug_query_string = NULL;
 }

@@ -4,7 +4,6 @@
 #include "capture/tracking/tracking.h"
 #include "rows/value.h"
 #include "session/describe.h"
-#include "text/array.h"
 
 typedef struct TrackingState
 {

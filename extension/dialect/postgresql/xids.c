@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "dialect/postgresql/postgresql.h"
-#include "text/array.h"
 
 /* A transaction sees the rows of its own subtransactions, whose xids may follow its snapshot. */
 #define MOST_SUBTRANSACTIONS "65536"
