@@ -46,8 +46,7 @@ typedef struct QueueDialect
 	/* Ask for one boolean, which is false if the session may lack the right to update the table. */
 	Statement *(*may_mark)(const TableInfo *table);
 
-	/* For rows that another transaction has locked: the first passes them over, the second waits.
-	 */
+	/* The first skips rows that another transaction has locked, and the second waits for them. */
 	RowLock skipping_lock;
 	RowLock waiting_lock;
 

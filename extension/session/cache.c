@@ -146,8 +146,8 @@ session_discard(SessionCache *cache, Session *session)
 }
 
 /*
- * A writer may be inside a transaction, which closing it rolls back. A reader is kept unless
- * it has a snapshot, its answer is unfinished, or the network itself is in doubt.
+ * A writer or a claimer may be inside a transaction, which closing it rolls back. A reader is kept
+ * unless it has a snapshot, its answer is unfinished, or the network itself is in doubt.
  */
 void
 session_cache_reclaim(SessionCache *cache, const ErrorData *error)

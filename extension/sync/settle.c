@@ -23,8 +23,7 @@
 #include "sync/repair.h"
 #include "text/array.h"
 
-/* Sweeps go on while a round lets in at least this share of the changes. Detours are quicker then.
- */
+/* Sweeps go on while a round lets in this share of the changes. Below it, detours are quicker. */
 #define WORTHWHILE_SHARE 0.25
 
 /* With no more changes than this, they go on while a round lets in any. */

@@ -24,8 +24,10 @@ extern void verify_require_target(const Sync *sync);
 /* Compares both ends, and adds the results to the Verification that the argument points to. */
 extern void verify_sync(Sync *sync, void *argument);
 
-/* After the ad hoc run: has status say that rows are wrong, until a repair or a verify that finds
- * none. */
+/*
+ * After the ad hoc run: has status say that rows are wrong, until a repair or a verify that finds
+ * none.
+ */
 extern void verify_remember(const Verification *verification);
 
 #endif

@@ -29,8 +29,7 @@
 /* A job that gets no process for this long has failed. */
 #define STARVED_US (10 * USECS_PER_SEC)
 
-/* Pollers that only add speed leave so many processes: for a run, an alert, and a tick of pg_cron.
- */
+/* Pollers that only add speed leave so many processes: for a run, an alert and a pg_cron tick. */
 #define SPARED_PROCESSES 3
 
 /* A poller that has been at one poll for this long is stuck, as far as other jobs are concerned. */
