@@ -8,6 +8,9 @@
 #define IN_LANES                                                                                   \
 	"FROM tidemark.queue_item WHERE job_name = $1 AND state <> 'done' AND lane IS NOT NULL "
 
+/* That of a row which could be stored only as one string. It may be any, so it holds back all. */
+#define UNKNOWN_LANE "0"
+
 /* Values that the source takes for equal must hash alike, as 'ab' and 'AB ' do on SQL Server. */
 char *
 lane_of_payload(const QueueTable *table)
@@ -18,8 +21,12 @@ lane_of_payload(const QueueTable *table)
 		appendStringInfo(values,
 		                 column->insensitive ? "%slower(rtrim(payload ->> %s))" : "%spayload -> %s",
 		                 values->len > 0 ? ", " : "", quote_literal_cstr(column->name));
-	return table->lane ? psprintf("jsonb_hash_extended(jsonb_build_array(%s), 0)", values->data)
-	                   : "NULL::bigint";
+	return table->lane
+	           ? psprintf(
+	                 "CASE jsonb_typeof(payload) WHEN 'object' THEN jsonb_hash_extended(jsonb_build_array(%s), 0) ELSE " UNKNOWN_LANE
+	                 " END",
+	                 values->data)
+	           : "NULL::bigint";
 }
 
 bool
@@ -52,7 +59,8 @@ lanes_release(const Queue *queue)
 	                  "    SELECT lane, id, state " IN_LANES
 	                  "AND lane > head.lane ORDER BY lane, id LIMIT 1) next) "
 	                  "UPDATE tidemark.queue_item SET state = 'waiting' "
-	                  "WHERE id = ANY (ARRAY(SELECT id FROM head WHERE state = 'held'))",
+	                  "WHERE id = ANY (ARRAY(SELECT id FROM head WHERE state = 'held' AND"
+	                  "  id <= ALL (SELECT id " IN_LANES "AND lane = " UNKNOWN_LANE ")))",
 	                  1, queue->name)
 	           ->affected > 0;
 }

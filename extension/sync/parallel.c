@@ -35,7 +35,8 @@ is_first_load(Sync *sync)
 
 /*
  * before_sql must commit with the first rows, a capture that hashes its rows must see them all, and
- * a mirror that is in step must show a new table together with the changes of the others.
+ * a mirror that is in step must show a new table together with the changes of the others. A member
+ * that finds no changes could not catch up with the snapshot that ends its mirror's load.
  */
 bool
 parallel_is_due(Sync *sync)
@@ -48,7 +49,8 @@ parallel_is_due(Sync *sync)
 	foreach_ptr (Sync, member, sync->group ? sync->group->syncs : NIL)
 		if (member->checkpoint->is_in_step)
 			return false;
-	return sync->source->table->key && !identity_last_wins(identity) &&
+	return streams_keep_keys_apart(sync) &&
+	       !(sync->group && !sync->capture->routines->incremental) &&
 	       (identity->mode == MODE_UPSERT || identity->mode == MODE_APPEND) &&
 	       !job_text(sync->job, "before_sql") && !sync->capture->routines->forget_rows &&
 	       !sync->capture->state->untrusted && is_first_load(sync) &&

@@ -8,7 +8,7 @@
  *
  * A writer only inserts. It stops at whatever needs more, such as a bad row or a conflict, and
  * leaves the rest of its range to step 3. With any capture but full, that step also reads what has
- * changed meanwhile, and for a mirror it does so in one snapshot.
+ * changed meanwhile. For a mirror it does so in one snapshot.
  */
 #ifndef TIDEMARK_SYNC_PARALLEL_H
 #define TIDEMARK_SYNC_PARALLEL_H

@@ -30,16 +30,28 @@ struct Streams
 };
 
 /*
+ * Ranges are read at different moments. A job's key that is not the source's could move between
+ * them, and be read twice. Rows that share a key must also keep their order.
+ */
+bool
+streams_keep_keys_apart(const Sync *sync)
+{
+	const RowIdentity *identity = &sync->plan->identity;
+	const List *key = sync->source->table->key;
+
+	return key && !identity_last_wins(identity) &&
+	       (identity->mode == MODE_APPEND || !list_difference_ptr(key, identity->source_key));
+}
+
+/*
  * Whether the pass may be split. A statement on this database runs to its end before the next
- * begins, so nothing would overlap. Rows that share a key must keep their order, and a single
- * commit is to show a single snapshot.
+ * begins, so nothing would overlap. A single commit is to show a single snapshot.
  */
 static bool
 can_split(const Sync *sync, const Pass *pass)
 {
 	return sync->source->session->connection && !sync->source->session->snapshot &&
-	       sync->source->table->key && !identity_last_wins(&sync->plan->identity) &&
-	       !pass->one_commit;
+	       streams_keep_keys_apart(sync) && !pass->one_commit;
 }
 
 /* How many streams to read the pass with. Warns if a first load cannot use its parallelism. */

@@ -20,4 +20,7 @@ extern void streams_advance(Streams *streams, const Batch *batch);
 /* Whether the source has confirmed the end of every read. */
 extern bool streams_finished(const Streams *streams);
 
+/* Whether each of the job's keys falls into just one range of the source's key. */
+extern bool streams_keep_keys_apart(const Sync *sync);
+
 #endif

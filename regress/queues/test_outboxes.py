@@ -205,3 +205,15 @@ def test_a_polled_queue_reports_its_dead_items_once_a_minute(db, q):
         assert db.column("SELECT event FROM tidemark.alert") == ["dead"]
         db.sql("UPDATE tidemark.alert SET created_at = now() - interval '1 minute'")
         assert "2 new dead rows" in slack.wait_for(2)[1]
+
+
+def test_a_row_whose_columns_cannot_be_told_is_not_overtaken(db, q):
+    q.source.sql("ALTER TABLE order_queue ADD body json")
+    q.create(ordered_within=["note"])
+    add(q, "aaa")
+    q.source.sql(r"""UPDATE order_queue SET body = '"\u0000"' WHERE id = 2""")
+    q.run()
+    assert q.handled() == [1]
+    db.sql("DELETE FROM tidemark.queue_item WHERE state = 'dead'")
+    q.run()
+    assert q.handled() == [1, 3]

@@ -5,6 +5,7 @@ import pytest
 from support import wait_until
 from support.jobs import Gate, job_owner, on_each_row, workers
 from support.mirrors import routed
+from support.polling import edit
 
 ROWS = 6000
 TABLE = "CREATE TABLE {} (id int {}, email text, n int NOT NULL)"
@@ -158,3 +159,25 @@ def test_a_mirrors_masks_apply_to_its_writers(ends):
 def test_a_mirror_with_a_remote_target_refuses_parallelism(ends):
     with pytest.raises(Exception, match="since its target is remote"):
         ends.mirror(parallelism=2)
+
+
+@remote
+def test_a_key_that_could_move_between_ranges_is_loaded_in_one(db, source, create):
+    source.sql("ALTER TABLE t ADD UNIQUE (n)")
+    create("", capture="xmin")
+    edit(db, key=["n"])
+    db.sql("ALTER TABLE copy ADD pid int DEFAULT pg_backend_pid()")
+    assert "parallelism has no effect" in db.run("copy")["warnings"][0]
+    assert db.rows("SELECT count(*), bool_and(pid = pg_backend_pid()) FROM copy") == [(ROWS, True)]
+
+
+def test_a_mirror_of_full_loads_reads_them_in_one_snapshot(ends):
+    ends.shop()
+    ends.mirror(parallelism=2, capture="full")
+    gate = Gate(ends.target, *ends.tables)
+    running = ends.db.session().background("CALL tidemark.run('m')")
+    gate.wait_for()
+    assert workers(ends.db, "writer") == []
+    gate.open()
+    running.result()
+    assert ends.differences() == {}

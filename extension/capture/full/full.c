@@ -139,7 +139,8 @@ loads_by_key(Capture *capture)
 	if (!capture->source->table->key || identity->mode == MODE_APPEND)
 		return capture->source->table->key != NIL;
 	if (identity->mode != MODE_UPSERT || identity_last_wins(identity) || state->loaded_by != 0 ||
-	    capture_parallelism(capture) == 1 || job_text(capture->run->job, "target"))
+	    capture_parallelism(capture) == 1 || job_text(capture->run->job, "target") ||
+	    capture->run->parent)
 		return false;
 	if (state->begun_by != capture->run->began)
 		capture_end_load(capture->state);

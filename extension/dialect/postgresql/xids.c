@@ -79,9 +79,17 @@ postgresql_xid_status(const TableInfo *table)
 	    2, table->id, table->has_children ? "true" : "false");
 }
 
-#define OF_RELATIONS(catalog, column)                                                              \
-	"UNION ALL SELECT xmin FROM pg_catalog." catalog " WHERE " column                              \
-	" = ANY (ARRAY(SELECT oid FROM relations)) "
+#define IS_OF_RELATIONS " = ANY (ARRAY(SELECT oid FROM relations)) "
+
+/* The xmin of each catalog row that defines one of the relations. */
+#define DEFINITIONS                                                                                    \
+	"SELECT xmin FROM relations UNION ALL SELECT xmin FROM pg_catalog.pg_enum "                        \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_attribute WHERE attnum > 0 AND attrelid" IS_OF_RELATIONS \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_attrdef WHERE adrelid" IS_OF_RELATIONS                   \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_index WHERE indrelid" IS_OF_RELATIONS                    \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_constraint WHERE conrelid" IS_OF_RELATIONS               \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_trigger WHERE tgrelid" IS_OF_RELATIONS                   \
+	"UNION ALL SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid" IS_OF_RELATIONS
 
 /* VACUUM and ANALYZE update pg_class in place, and so leave this as it is. */
 const char postgresql_catalog_fingerprint[] =
@@ -95,16 +103,9 @@ const char postgresql_catalog_fingerprint[] =
     "  (SELECT pg_catalog.sum(pg_catalog.hashtextextended(pg_catalog.concat(oid, "
     "      relnamespace::pg_catalog.regnamespace, pg_catalog.has_table_privilege(oid, 'SELECT'), "
     "      pg_catalog.has_schema_privilege(relnamespace, 'USAGE'), pg_catalog.row_security_active(oid)), 0)) FROM relations), "
-    "  (SELECT " SUM_OF_XMINS
-    " FROM (SELECT xmin FROM relations UNION ALL SELECT xmin FROM pg_catalog.pg_enum " OF_RELATIONS(
-        "pg_attribute", "attnum > 0 AND attrelid") OF_RELATIONS("pg_attrdef",
-                                                                "adrelid") OF_RELATIONS("pg_index",
-                                                                                        "indrelid")
-        OF_RELATIONS("pg_constraint", "conrelid") OF_RELATIONS("pg_trigger", "tgrelid") OF_RELATIONS(
-            "pg_inherits",
-            "inhrelid") ") AS definitions)), "
-                        "  ARRAY(SELECT oid FROM lacking), "
-                        "  CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_snapshot() END";
+    "  (SELECT " SUM_OF_XMINS " FROM (" DEFINITIONS ") AS definitions)), "
+    "  ARRAY(SELECT oid FROM lacking), "
+    "  CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN pg_catalog.pg_current_snapshot() END";
 
 Statement *
 postgresql_table_fingerprints(const List *tables)
