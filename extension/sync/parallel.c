@@ -243,6 +243,19 @@ end_writers(int code, Datum segment)
 	RESUME_INTERRUPTS();
 }
 
+static void
+lead_writers(Run *run, dsm_segment *segment, int wanted)
+{
+	PG_ENSURE_ERROR_CLEANUP(end_writers, PointerGetDatum(segment));
+	{
+		launch_writers(run, segment, wanted);
+		await_writers(run);
+		warn_of_ranges_left(run, dsm_segment_address(segment));
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(end_writers, PointerGetDatum(segment));
+	end_writers(0, PointerGetDatum(segment));
+}
+
 void
 parallel_load(Run *run, const List *syncs)
 {
@@ -264,13 +277,5 @@ parallel_load(Run *run, const List *syncs)
 	/* The writers may need all the logins that the source allows. */
 	session_cache_empty(run->sessions);
 	segment = share(run, assignments, ((Sync *) linitial(syncs))->source->facts);
-	PG_ENSURE_ERROR_CLEANUP(end_writers, PointerGetDatum(segment));
-	{
-		launch_writers(run, segment,
-		               Min(job_int(run->job, "parallelism", 1), list_length(assignments)));
-		await_writers(run);
-		warn_of_ranges_left(run, dsm_segment_address(segment));
-	}
-	PG_END_ENSURE_ERROR_CLEANUP(end_writers, PointerGetDatum(segment));
-	end_writers(0, PointerGetDatum(segment));
+	lead_writers(run, segment, Min(job_int(run->job, "parallelism", 1), list_length(assignments)));
 }

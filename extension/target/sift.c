@@ -114,56 +114,70 @@ can_read_directly(Relation table)
 	       pg_class_aclcheck(RelationGetRelid(table), GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
-/* Puts the row that has this one's key into the slot, and returns whether there is any. */
+/* Whether the row in the slot has these values. Comparing may detoast, into the scratch context. */
 static bool
-find_row(Sieve *sieve, const Field *fields)
-{
-	for (int i = 0; i < sieve->nkeys; i++)
-	{
-		if (fields[sieve->key_fields[i]].length < 0)
-			return false;
-		sieve->keys[i].sk_argument = sieve->values[sieve->key_fields[i]];
-	}
-	index_rescan(sieve->scan, sieve->keys, sieve->nkeys, NULL, 0);
-	return index_getnext_slot(sieve->scan, ForwardScanDirection, sieve->slot);
-}
-
-static bool
-is_same(const Sieve *sieve, const Field *fields)
+is_same(const Sieve *sieve, const Field *fields, MemoryContext scratch)
 {
 	TupleTableSlot *slot = sieve->slot;
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	bool same = true;
 
 	slot_getallattrs(slot);
-	for (int i = 0; i < sieve->nfields; i++)
+	for (int i = 0; same && i < sieve->nfields; i++)
 	{
 		int at = sieve->attributes[i] - 1;
 		Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, at);
 
-		if (slot->tts_isnull[at] != (fields[i].length < 0) ||
-		    (!slot->tts_isnull[at] && !datum_image_eq(slot->tts_values[at], sieve->values[i],
-		                                              attribute->attbyval, attribute->attlen)))
-			return false;
+		same = slot->tts_isnull[at] == (fields[i].length < 0) &&
+		       (slot->tts_isnull[at] || datum_image_eq(slot->tts_values[at], sieve->values[i],
+		                                               attribute->attbyval, attribute->attlen));
 	}
-	return true;
+	MemoryContextSwitchTo(outer);
+	return same;
 }
 
-/* Values go into the scratch context. The scan must not, as it keeps what it allocates. */
+/* Puts the row that is stored right after the last one found into the slot, if it is visible. */
+static bool
+fetch_neighbour(Sieve *sieve)
+{
+	ItemPointerData next = sieve->slot->tts_tid;
+
+	if (TTS_EMPTY(sieve->slot) || sieve->table->rd_tableam != GetHeapamTableAmRoutine())
+		return false;
+	ItemPointerSetOffsetNumber(&next, OffsetNumberNext(ItemPointerGetOffsetNumber(&next)));
+	return table_tuple_fetch_row_version(sieve->table, &next, GetActiveSnapshot(), sieve->slot);
+}
+
+/* Puts the row that has the scan's key into the slot, and returns whether there is any. */
+static bool
+fetch_by_key(Sieve *sieve)
+{
+	index_rescan(sieve->scan, sieve->keys, sieve->nkeys, NULL, 0);
+	return index_getnext_slot(sieve->scan, ForwardScanDirection, sieve->slot);
+}
+
+/*
+ * Rows tend to come in the order in which they were loaded, so most need no search of the index.
+ * Values go into the scratch context. The scan must not, as it keeps what it allocates.
+ */
 static bool
 has_row(Sieve *sieve, const Field *fields, MemoryContext scratch)
 {
-	MemoryContext outer = MemoryContextSwitchTo(scratch);
-	bool is_there;
+	MemoryContext outer;
 
+	for (int i = 0; i < sieve->nkeys; i++)
+		if (fields[sieve->key_fields[i]].length < 0)
+			return false;
+	MemoryContextReset(scratch);
+	outer = MemoryContextSwitchTo(scratch);
 	for (int i = 0; i < sieve->nfields; i++)
 		if (fields[i].length >= 0)
 			sieve->values[i] = decoder_read(&sieve->decoders[i], fields[i]);
 	MemoryContextSwitchTo(outer);
-	is_there = find_row(sieve, fields);
-	MemoryContextSwitchTo(scratch);
-	is_there = is_there && is_same(sieve, fields);
-	MemoryContextSwitchTo(outer);
-	MemoryContextReset(scratch);
-	return is_there;
+	for (int i = 0; i < sieve->nkeys; i++)
+		sieve->keys[i].sk_argument = sieve->values[sieve->key_fields[i]];
+	return (fetch_neighbour(sieve) && is_same(sieve, fields, scratch)) ||
+	       (fetch_by_key(sieve) && is_same(sieve, fields, scratch));
 }
 
 static Batch *

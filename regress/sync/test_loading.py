@@ -455,3 +455,14 @@ def test_one_changed_row_among_many_unchanged_ones_is_updated(db, change):
     assert (run["rows_read"], run["rows_updated"], run["rows_inserted"]) == (301, 2, 1)
     rows = "SELECT r::text FROM {} r ORDER BY id, shelf"
     assert db.rows(rows.format("copy")) == db.rows(rows.format("t"))
+
+
+def test_an_old_version_stored_next_in_the_target_does_not_pass_for_the_row(db):
+    db.sql("""CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE copy (LIKE t INCLUDING ALL);
+              INSERT INTO t SELECT g, g FROM generate_series(1, 500) g""")
+    db.create_job("job", source_table="t", target_table="copy")
+    db.run("job")
+    db.sql("UPDATE copy SET n = 0 WHERE id % 50 = 0; DELETE FROM copy WHERE id % 50 = 7")
+    run = db.run("job")
+    assert (run["rows_updated"], run["rows_inserted"]) == (10, 10)
+    assert db.rows("TABLE copy ORDER BY id") == db.rows("TABLE t ORDER BY id")
