@@ -50,26 +50,31 @@ alert_queue(const Job *job, int64 run_id, const char *event, const char *message
 }
 
 /*
- * Polls get one post a minute. A later one is put off rather than dropped, and a post that has not
- * been tried yet stands for those that would follow it. So the last change always has its post.
+ * Polls get one post a minute. A later one is put off rather than dropped, and takes the place of
+ * one that has not been tried yet. So the last change always has its post.
  */
 void
-alert_queue_after_post(const Job *job, int64 run_id)
+alert_queue_after_post(const Job *job, int64 run_id, bool has_changed)
 {
+	TextResult *queued;
+
 	if (!job_text(job, "after_post"))
 		return;
-	catalog_query(
-	    "WITH last AS (SELECT attempts = 0 AS is_untried, due_at AS posted_at FROM tidemark.alert"
-	    "  WHERE job_name = $1 AND event = $2 AND connection = $3 AND EXISTS ("
-	    "    SELECT FROM tidemark.sync_run WHERE id = $5::bigint AND started_by = 'poll') ORDER BY id DESC LIMIT 1) "
-	    "INSERT INTO tidemark.alert (job_name, event, connection, message, due_at, facts) "
-	    "SELECT $1, $2, $3, 'the after_post of run ' || $5,"
-	    "  greatest(clock_timestamp(), (SELECT posted_at + interval '1 minute' FROM last)),"
-	    "  coalesce($4::jsonb, " FACTS ") " FROM_RUN
-	    "WHERE NOT EXISTS (SELECT FROM last WHERE is_untried)",
-	    5, job->name, "after_post", job_text(job, "after_post"), job_text(job, "after_post_body"),
-	    int_text(run_id));
-	dispatcher_wake_at_commit();
+	queued = catalog_query(
+	    "WITH last AS (SELECT id, state, due_at FROM tidemark.alert WHERE job_name = $1 AND event = $2 ORDER BY id DESC LIMIT 1), "
+	    "post AS (SELECT coalesce($4::jsonb, " FACTS
+	    ") AS facts, started_by = 'poll' AS is_poll " FROM_RUN
+	    "  WHERE $6::boolean OR (SELECT state = 'failed' FROM last)), "
+	    "replaced AS (UPDATE tidemark.alert a SET facts = post.facts, connection = $3 FROM post, last"
+	    "  WHERE is_poll AND a.id = last.id AND attempts = 0 RETURNING a.id) "
+	    "INSERT INTO tidemark.alert (job_name, event, connection, message, facts, due_at) "
+	    "SELECT $1, $2, $3, 'the after_post of run ' || $5, facts,"
+	    "  greatest(clock_timestamp(), (SELECT due_at + interval '1 minute' FROM last WHERE is_poll)) "
+	    "FROM post WHERE NOT EXISTS (SELECT FROM replaced)",
+	    6, job->name, "after_post", job_text(job, "after_post"), job_text(job, "after_post_body"),
+	    int_text(run_id), bool_text(has_changed));
+	if (queued->affected > 0)
+		dispatcher_wake_at_commit();
 }
 
 /* Queue a failure alert. A job that keeps failing gets one for each tidemark.alert_reminder. */

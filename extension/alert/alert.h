@@ -15,8 +15,11 @@ extern bool alert_is_wanted(const Job *job, const char *event);
 /* Add an alert to the outbox. The message is plain text, escaped when sent. run_id may be 0. */
 extern void alert_queue(const Job *job, int64 run_id, const char *event, const char *message);
 
-/* Add the job's after_post to the outbox, if it has one. The run's rows must commit no later. */
-extern void alert_queue_after_post(const Job *job, int64 run_id);
+/*
+ * After a run has succeeded: add the job's after_post to the outbox if rows have changed, or if the
+ * last one was given up. The run's rows must commit no later.
+ */
+extern void alert_queue_after_post(const Job *job, int64 run_id, bool has_changed);
 
 /* Queue the failure, recovery or success alert that a run's end calls for, if any. */
 extern void alert_run_ended(int64 run_id);

@@ -105,6 +105,13 @@ job_unlink(const Job *job)
 		ereport(WARNING, errmsg("job \"%s\" no longer runs after job \"%s\"",
 		                        result_text(followers, row, 0), job->name));
 
+	if (catalog_exists(
+	        "SELECT FROM tidemark.alert WHERE job_name = $1 AND event = 'after_post' AND state = 'pending'",
+	        1, job->name))
+		ereport(
+		    WARNING,
+		    errmsg("job \"%s\" is dropped with an after_post that was not delivered", job->name),
+		    errhint("Start that step by hand."));
 	if (job_is(job, "kind", "mirror"))
 		catalog_query_latest("DELETE FROM tidemark.sync_job WHERE mirror = $1", 1, job->name);
 	for (size_t i = 0; i < lengthof(tables_by_job); i++)

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "queue/executor.h"
+#include "queue/lane.h"
 #include "queue/queue.h"
 #include "queue/table.h"
 
@@ -64,6 +65,7 @@ queue_check(Run *run)
 
 	check_table(run, table);
 	check_items(run, queue);
+	lanes_warn_of_random_order(run, table);
 	if (queue->is_ordered)
 		run_note(
 		    run, SEVERITY_INFO,

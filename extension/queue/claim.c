@@ -1,7 +1,10 @@
 #include "postgres.h"
 
+#include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "base/error.h"
 #include "queue/claim.h"
 #include "queue/lane.h"
 #include "queue/payload.h"
@@ -184,6 +187,30 @@ claim_resolve(Claimer *claimer)
 	return true;
 }
 
+/*
+ * Run the statement that locks rows. With lanes it waits for those that are locked, and in this
+ * database nothing else would end that wait.
+ */
+static List *
+fetch_locking(const QueueTable *table, const Statement *select, int *sent)
+{
+	ErrorContextCallback context = {error_context_stack, error_context_text,
+	                                "locking the next rows, none of which ordered_within may skip"};
+	int level;
+	List *rows;
+
+	if (!table->lane)
+		return rows_fetch(table, select, sent);
+	level = NewGUCNestLevel();
+	if (LockTimeout == 0)
+		xact_set("lock_timeout", int_text(CLAIM_PATIENCE_MS));
+	error_context_stack = &context;
+	rows = rows_fetch(table, select, sent);
+	error_context_stack = context.previous;
+	AtEOXact_GUC(true, level);
+	return rows;
+}
+
 /* Lock and read up to limit pending rows. Sets *is_full if more may be pending. */
 static List *
 read_rows(Claimer *claimer, int limit, const char *from, bool *is_full)
@@ -191,7 +218,7 @@ read_rows(Claimer *claimer, int limit, const char *from, bool *is_full)
 	QueueTable *table = claimer->table;
 	TimestampTz start = GetCurrentTimestamp();
 	int sent = 0;
-	List *rows = rows_fetch(table, select_and_lock(table, limit, from), &sent);
+	List *rows = fetch_locking(table, select_and_lock(table, limit, from), &sent);
 
 	*is_full = sent >= limit;
 	table->forces_key_scan |=
@@ -383,6 +410,7 @@ claim_next(Claimer *claimer, int limit)
 	claim.is_full &= rows != NIL;
 	if (rows == NIL)
 		return claim;
+	lanes_warn_of_random_order(claimer->run, claimer->table);
 	items = items_store(claimer->queue, rows, is_remote(claimer->table) ? "in doubt" : state,
 	                    lane_of_payload(claimer->table));
 	if (is_remote(claimer->table))

@@ -160,6 +160,16 @@ items_interrupt(const Queue *queue, int64 id_or_zero, const char *error)
 }
 
 void
+items_forgive_cancel(const Queue *queue)
+{
+	item_query(
+	    "UPDATE tidemark.queue_item SET state = 'waiting', attempts = attempts - 1 "
+	    "WHERE job_name = $1 AND state = 'running' AND (SELECT status = 'cancelled' FROM tidemark.sync_run"
+	    "  WHERE job_name = $2 AND finished_at IS NOT NULL AND attempts > 0 ORDER BY id DESC LIMIT 1)",
+	    2, queue->name, queue->name);
+}
+
+void
 items_release(const Queue *queue)
 {
 	item_query("UPDATE tidemark.queue_item SET state = 'waiting' "

@@ -85,6 +85,9 @@ extern void item_fail(const Queue *queue, int64 id, const Failure *failure);
 /* Fail the running attempt of one item, or of all if the id is 0. False if there was none. */
 extern bool items_interrupt(const Queue *queue, int64 id_or_zero, const char *error);
 
+/* If the queue's last run was cancelled, make its running items wait, with that attempt undone. */
+extern void items_forgive_cancel(const Queue *queue);
+
 /* Make all ready items wait again, because the worklist that held them is gone or cleared. */
 extern void items_release(const Queue *queue);
 

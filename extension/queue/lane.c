@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
 #include "queue/item.h"
@@ -11,22 +12,43 @@
 /* That of a row which could be stored only as one string. It may be any, so it holds back all. */
 #define UNKNOWN_LANE "0"
 
-/* Values that the source takes for equal must hash alike, as 'ab' and 'AB ' do on SQL Server. */
+/* Return the SQL for a column's value, as a text that is the same for all values that are equal. */
+static char *
+canonical_text(const Column *column)
+{
+	char *value = psprintf("(payload ->> %s)", quote_literal_cstr(column->name));
+
+	if (column->wire == TIMESTAMPTZOID)
+		return psprintf("extract(epoch FROM %s::timestamptz)::text", value);
+	if (column->wire == NUMERICOID)
+		return psprintf("trim_scale(%s::numeric)::text", value);
+	return column->insensitive ? psprintf("lower(rtrim(%s))", value) : value;
+}
+
 char *
 lane_of_payload(const QueueTable *table)
 {
-	StringInfo values = makeStringInfo();
+	List *values = NIL;
 
 	foreach_ptr (Column, column, table->lane)
-		appendStringInfo(values,
-		                 column->insensitive ? "%slower(rtrim(payload ->> %s))" : "%spayload -> %s",
-		                 values->len > 0 ? ", " : "", quote_literal_cstr(column->name));
+		values = lappend(values, canonical_text(column));
 	return table->lane
 	           ? psprintf(
 	                 "CASE jsonb_typeof(payload) WHEN 'object' THEN jsonb_hash_extended(jsonb_build_array(%s), 0) ELSE " UNKNOWN_LANE
 	                 " END",
-	                 values->data)
+	                 names_join(values))
 	           : "NULL::bigint";
+}
+
+void
+lanes_warn_of_random_order(Run *run, const QueueTable *table)
+{
+	const Column *first = ((OrderTerm *) linitial(table->order))->column;
+
+	if (table->lane && first->wire == UUIDOID && !job_text(run->job, "order_by"))
+		run_warn(run,
+		         psprintf("items are ordered by \"%s\", a UUID, which may be random", first->name),
+		         "Set order_by to a column that rises with time. Name this one there if it does.");
 }
 
 bool

@@ -10,9 +10,13 @@
 
 #include "queue/settings.h"
 #include "queue/table.h"
+#include "run/run.h"
 
 /* Return the SQL for the lane of an item's payload. It is NULL without ordered_within. */
 extern char *lane_of_payload(const QueueTable *table);
+
+/* Warn if the order within a lane is just that of a UUID key, which is random as a rule. */
+extern void lanes_warn_of_random_order(Run *run, const QueueTable *table);
 
 /* Whether the lanes of the queue's items are from its present ordered_within. */
 extern bool lanes_are_current(const Queue *queue);

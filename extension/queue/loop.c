@@ -385,6 +385,7 @@ leader_loop(Leader *leader)
 	    AllocSetContextCreate(leader->memory, "tidemark queue", ALLOCSET_DEFAULT_SIZES);
 
 	leader->handled_before += export_recover(queue);
+	items_forgive_cancel(queue);
 	(void) items_interrupt(queue, 0, "the run was interrupted while it handled this row");
 	items_release(queue);
 	update_lanes(leader);

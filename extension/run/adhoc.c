@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "run/adhoc.h"
+#include "run/record.h"
 
 typedef struct Adhoc
 {
@@ -87,6 +88,8 @@ work_as_owner(void *argument)
 	SetUserIdAndSecContext(caller, security);
 	if (adhoc->access == ADHOC_READ)
 		xact_rollback();
+	else if (counts_changed(adhoc->run.counts) > 0)
+		record_changed_outside_run(job);
 }
 
 void

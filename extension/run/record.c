@@ -291,12 +291,19 @@ update_state(const char *job_name, int64 run_id, const Outcome *outcome, bool mo
 		catalog_query(
 		    "UPDATE tidemark.sync_job_state SET caught_up_at = $2::timestamptz WHERE job_name = $1",
 		    2, job_name, time_text(outcome->caught_up_at));
-	if (strcmp(status, "succeeded") == 0 &&
-	    (moved_rows || (before->nrows > 0 && result_bool(before, 0, 0))))
-	{
+	if (strcmp(status, "succeeded") != 0)
+		return;
+	moved_rows |= before->nrows > 0 && result_bool(before, 0, 0);
+	if (moved_rows)
 		start_followers(job_name);
-		alert_queue_after_post(job_find(job_name), run_id);
-	}
+	alert_queue_after_post(job_find(job_name), run_id, moved_rows);
+}
+
+void
+record_changed_outside_run(const Job *job)
+{
+	catalog_query("UPDATE tidemark.sync_job_state SET followers_due = true WHERE job_name = $1", 1,
+	              job->mirror ? job->mirror : job->name);
 }
 
 bool

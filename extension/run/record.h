@@ -102,4 +102,7 @@ extern void run_timer_start(const Job *job);
 /* Stop the timer. If the error, which may be NULL, is the timer's cancel, reword it to say so. */
 extern void run_timer_stop(const Job *job, ErrorData *error);
 
+/* After a repair or a retry: have the job's next success start its followers and its after_post. */
+extern void record_changed_outside_run(const Job *job);
+
 #endif

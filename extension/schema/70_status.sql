@@ -60,9 +60,9 @@ SELECT j.name, j.kind, j.mirror, j.enabled, s.failures, s.cut_over_at,
            < pg_catalog.clock_timestamp(), false) AS stale,
        runs.name IN (SELECT job_name FROM tidemark.sync_run WHERE status = 'queued') AS queued,
        (SELECT error FROM tidemark.alert WHERE job_name = j.name AND (event = 'after_post') = false AND attempts > 0
-        ORDER BY id DESC LIMIT 1) AS alert_error,
+            AND j.notify IS NOT NULL ORDER BY id DESC LIMIT 1) AS alert_error,
        (SELECT error FROM tidemark.alert WHERE job_name = j.name AND (event = 'after_post') = true AND attempts > 0
-        ORDER BY id DESC LIMIT 1) AS post_error,
+            AND j.after_post IS NOT NULL ORDER BY id DESC LIMIT 1) AS post_error,
        CASE WHEN q.polled_at IS NOT NULL THEN greatest(q.polled_at, p.polled_at) END AS polled_at, q.off_hours,
        items.in_words AS open_items, coalesce(items.dead, 0) AS dead_items, coalesce(items.waiting, 0) AS waiting_items,
        coalesce(owed.rejects, 0) AS rejects, owed.deferred,

@@ -139,7 +139,7 @@ def test_a_cancelled_run_leaves_no_worker_and_the_next_one_finishes_its_items(q)
     wait_until(lambda: not workers(q.db, "queue worker"))
     q.source.sql("SELECT pg_advisory_unlock(1)")
     q.run()
-    assert (q.handled(), q.item(1)["attempts"], q.item(20)["attempts"]) == (upto(20), 2, 1)
+    assert (q.handled(), q.item(1)["attempts"], q.item(20)["attempts"]) == (upto(20), 1, 1)
 
 
 def test_a_long_background_run_gives_way_to_the_next_so_that_it_is_reported(q):

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from support import SqlError, wait_until
-from support.jobs import status, workers
+from support.jobs import Gate, run_statuses, status, workers
 from support.polling import await_poll, edit
 from support.queues import open_queue, upto
 from support.webhook import Reply, Webhook
@@ -217,3 +217,49 @@ def test_a_row_whose_columns_cannot_be_told_is_not_overtaken(db, q):
     db.sql("DELETE FROM tidemark.queue_item WHERE state = 'dead'")
     q.run()
     assert q.handled() == [1, 3]
+
+
+@pytest.mark.parametrize("stop", ["SELECT tidemark.cancel('q')",
+                                  "UPDATE tidemark.sync_job SET enabled = false"])
+def test_stopping_a_queue_costs_its_running_items_no_attempt(db, q, stop):
+    q.handler("PERFORM pg_advisory_xact_lock_shared(7);")
+    gate = Gate(db)
+    add(q, "abab")
+    q.create(ordered_within=["note"], max_attempts=1, poll_interval="1 hour")
+    gate.wait_for(2)
+    db.sql(stop)
+    wait_until(lambda: run_statuses(db, "q") == ["cancelled"] and not gate.waiting())
+    gate.open()
+    q.run()
+    wait_until(lambda: q.states() == {"done": 4})
+
+
+@pytest.mark.parametrize("type, first, second", [
+    ("timestamptz", "2026-01-01Z", "2026-01-01Z"), ("numeric", "7", "7.00")])
+def test_equal_values_share_a_lane_however_they_are_written(db, q, type, first, second):
+    db.sql(f"ALTER TABLE order_queue ALTER note TYPE {type} USING NULL")
+    db.sql("INSERT INTO failing VALUES (1)")
+    q.create(ordered_within=["note"], max_attempts=1)
+    add(q, [first])
+    q.run()
+    add(q, [second], first=2)
+    db.psql("CALL tidemark.run('q')", "-d", f"dbname={db.name} options=-cTimeZone=Asia/Tokyo")
+    assert q.states() == {"dead": 1, "held": 1}
+
+
+def test_a_row_that_stays_locked_fails_the_run(db, q):
+    q.create(ordered_within=["note"], retries=0)
+    add(q, "a")
+    with db.session() as locker:
+        locker.sql("BEGIN; SELECT FROM order_queue FOR UPDATE")
+        db.run_error("q", match="lock timeout.*ordered_within")
+
+
+def test_an_order_by_uuid_is_warned_of_unless_it_is_asked_for(db, q):
+    db.sql("CREATE TABLE events (u uuid PRIMARY KEY DEFAULT gen_random_uuid(), "
+           "status text DEFAULT 'NEW')")
+    q.create(source_table="events", ordered_within=["status"])
+    for order_by, warnings in (None, 1), (["u"], 0):
+        edit(db, "q", order_by=order_by)
+        db.sql("INSERT INTO events DEFAULT VALUES")
+        assert str(db.run("q")["warnings"]).count("may be random") == warnings

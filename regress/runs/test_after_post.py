@@ -63,7 +63,7 @@ def test_a_post_is_retried_with_the_same_key(db, api):
     assert status(db)["detail"] is None
 
 
-def test_a_refused_post_shows_in_status_until_one_gets_through(db, api):
+def test_a_refused_post_shows_in_status_and_the_next_run_sends_it_again(db, api):
     api.replies = [Reply(404, SECRET_PATH)]
     with Webhook() as slack:
         db.create_connection("slack", slack.url)
@@ -72,10 +72,39 @@ def test_a_refused_post_shows_in_status_until_one_gets_through(db, api):
         settle(db)
         assert len(slack.posts) == 1
         assert status(db)["detail"] == "after_post not delivered: the webhook answered 404"
-        db.sql("INSERT INTO copy_in VALUES (4)")
         db.run("copy")
         settle(db)
+    assert (status(db)["detail"], [post.status for post in api.posts]) == (None, [404, 200])
+
+
+def test_taking_after_post_away_ends_its_error(db, api):
+    api.usual = Reply(401)
+    local_job(db, after_post="api")
+    db.run("copy")
+    settle(db)
+    edit(db, after_post=None)
     assert status(db)["detail"] is None
+
+
+@pytest.mark.parametrize("call", ["verify('m', repair => true)", "retry_rejects('m')",
+                                  "retry_rejects('m.public.lines')"])
+def test_rows_that_a_repair_or_a_retry_loads_are_posted_for_by_the_next_run(ends, api, call):
+    ends.shop()
+    ends.target.sql("ALTER TABLE lines ADD CONSTRAINT stop CHECK (id <> 100)")
+    ends.load(after_post="api", after_post_body=BODY, on_bad_row="reject")
+    ends.target.sql("ALTER TABLE lines DROP CONSTRAINT stop")
+    if "verify" in call:
+        ends.db.sql("DELETE FROM tidemark.rejected_row")
+    ends.db.sql(f"SELECT tidemark.{call}")
+    assert ends.run()["rows_inserted"] == 0
+    assert bodies(ends.db, api) == [BODY, BODY]
+
+
+def test_drop_job_warns_of_a_post_that_is_still_to_be_sent(db, api):
+    api.usual = Reply(429, headers={"Retry-After": "3600"})
+    local_job(db, after_post="api")
+    db.run("copy")
+    assert "after_post that was not delivered" in db.psql("SELECT tidemark.drop_job('copy')")
 
 
 def test_a_busy_polled_job_posts_once_a_minute_and_after_its_last_change(db, api):
@@ -87,7 +116,7 @@ def test_a_busy_polled_job_posts_once_a_minute_and_after_its_last_change(db, api
     assert db.rows("""SELECT state, due_at > min(created_at) OVER () + '1 minute'
                       FROM tidemark.alert ORDER BY id""") == [("sent", False), ("pending", True)]
     db.sql("UPDATE tidemark.alert SET due_at = now(); SELECT tidemark.housekeep()")
-    assert len(bodies(db, api)) == 2
+    assert [body["watermark"] for body in bodies(db, api)] == ["3", "6"]
 
 
 def test_a_mirror_posts_once_for_all_its_tables(ends, api):
