@@ -84,7 +84,7 @@ PLAIN_LDFLAGS = -static-libasan -static-libubsan
 CONNECTOR_SOURCES += regress/support/sanitizer.c
 # Our Asserts work in a server that was built without its own.
 OWN_CPPFLAGS += -DUSE_ASSERT_CHECKING
-override CFLAGS += -O1 -fno-omit-frame-pointer -fsanitize=address -Wno-clobbered
+override CFLAGS += -g -O1 -fno-omit-frame-pointer -fsanitize=address -Wno-clobbered
 LIBRARY_SOURCES += regress/support/sanitizer_faults.c
 PRELOADED = $(BUILD)/tidemark-sanitizer.so
 SANITIZER_RUNTIME = $(shell $(CC) -print-file-name=libasan.so)

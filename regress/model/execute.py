@@ -71,6 +71,9 @@ class Player:
             self.servers.database(setup.source, "source").track("t")
         if not setup.created:
             self.send(self.target, "target", *tables.create_target(setup))
+        if not setup.created and setup.target != "sqlserver":
+            # Lifting a foreign key gives up at any lock, and only a run would try again.
+            self.target.sql("ALTER TABLE copy SET (autovacuum_enabled = false)")
         given = {name: value for name, value in tables.job_settings(setup).items() if value}
         if setup.mirrored:
             self.tidemark("SELECT tidemark.create_mirror('all', %s, %s, target_schema => 'unused', "

@@ -292,8 +292,8 @@ def test_status_tells_the_health_of_each_job_and_fits_a_terminal(db):
               DROP TABLE bad_in""")
     db.run_error("bad")
     assert db.rows("SELECT job_name, health, last_result, watermark FROM tidemark.status") == [
-        ("bad", "failing", "failed", None), ("fresh", "new", None, None),
-        ("good", "ok", "succeeded", "3"), ("late", "stale", None, None),
+        ("bad", "failing", "failed", None), ("late", "stale", None, None),
+        ("fresh", "new", None, None), ("good", "ok", "succeeded", "3"),
         ("off", "disabled", None, None)]
     assert "bad_in" in status(db, "bad")["detail"]
     shown = db.psql("SELECT * FROM tidemark.status WHERE health = 'ok'")
