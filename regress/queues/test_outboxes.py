@@ -13,11 +13,10 @@ from support.webhook import Reply, Webhook
 
 FAIL_IF_LISTED = "IF id IN (SELECT failing_id FROM failing) THEN RAISE 'refused'; END IF;"
 
-# The lock is held until the handler commits, so it shows two items of one lane at work together.
+# A sequence outlives a rollback, so it shows any call that began before an earlier one was done.
 ONE_AT_A_TIME = """
-    IF NOT pg_try_advisory_xact_lock(hashtext(item->>'note')) THEN
-        PERFORM nextval('overlaps');
-    END IF;"""
+    PERFORM nextval('overlaps') FROM tidemark.queue_item i WHERE i.state <> 'done' AND
+        i.payload->'note' = item->'note' AND i.key[1]::int < (item->>'id')::int;"""
 
 
 @pytest.fixture
@@ -168,6 +167,7 @@ def test_order_survives_failures_and_kills_while_it_is_polled(db, q, seed):
             db.sql("SELECT pg_terminate_backend(%s)", chance.choice(victims))
     wait_until(lambda: q.states() == {"done": 300})
     assert by_lane(q) == in_order(lanes)
+    assert not db.value('SELECT is_called FROM "overlaps"')
 
 
 def test_ordered_within_is_refused_where_it_cannot_work(db, q):
