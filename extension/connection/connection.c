@@ -252,3 +252,14 @@ connection_load(const char *name)
 	resolve_timeout(options, OPTION_LOCK_TIMEOUT, 1, config_lock_timeout_ms);
 	return connection;
 }
+
+/* An address is a secret, so it must reach neither the message, the log nor the job's history. */
+bool
+connection_is_http(const char *name, Oid user, const char *setting)
+{
+	if (strstr(name, "://"))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("%s must name a connection, not an address", setting),
+		        errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
+	return connection_kind(name, user) == SERVER_HTTP;
+}

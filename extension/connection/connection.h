@@ -33,6 +33,12 @@ extern ForeignServer *connection_find(const char *name);
  */
 extern ServerKind connection_kind(const char *connection, Oid role);
 
+/*
+ * Whether a setting's value names an HTTP connection. Raises as connection_kind() does, or if the
+ * value is an address. setting describes the setting and its job, for that error.
+ */
+extern bool connection_is_http(const char *name, Oid user, const char *setting);
+
 /* Return the options as they are stored, secrets included. Checks no rights. */
 extern ConnectionOptions connection_stored_options(const ForeignServer *server);
 

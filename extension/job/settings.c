@@ -204,13 +204,8 @@ check_endpoint(const Job *job, const char *setting)
 {
 	const char *name = job_text(job, setting);
 
-	/* The address is a secret, so it must reach neither the message nor the job's history. */
-	if (name && strstr(name, "://"))
-		ereport(
-		    ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		    errmsg("%s of job \"%s\" must name a connection, not an address", setting, job->name),
-		    errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
-	if (name && connection_kind(name, job->owner) != SERVER_HTTP)
+	if (name &&
+	    !connection_is_http(name, job->owner, psprintf("%s of job \"%s\"", setting, job->name)))
 		refuse(job, setting, "Name a connection to an http or https address.");
 }
 

@@ -74,13 +74,8 @@ check_range(const Job *job, const char *setting, int value, int most, const char
 static void
 check_endpoint(const Queue *queue)
 {
-	/* The address is a secret, so it must reach neither the message nor the log. */
-	if (strstr(queue->handler, "://"))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("handler_connection of queue \"%s\" must name a connection, not an address",
-		               queue->name),
-		        errhint("Store the address with tidemark.create_connection()."), errhidestmt(true));
-	if (connection_kind(queue->handler, queue->job->owner) != SERVER_HTTP)
+	if (!connection_is_http(queue->handler, queue->job->owner,
+	                        psprintf("handler_connection of queue \"%s\"", queue->name)))
 		refuse_setting(psprintf("handler_connection \"%s\" is a database", queue->handler),
 		               "Name a connection to an http or https address.");
 }

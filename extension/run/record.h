@@ -88,6 +88,9 @@ extern void record_end_orphan(int64 run_id);
 /* Fail the job's running runs. The caller has just taken its lock, so they are orphans. */
 extern void record_end_earlier_runs(const char *job_name);
 
+/* After a repair or a retry: have the job's next success start its followers and its after_post. */
+extern void record_changed_outside_run(const Job *job);
+
 /* In outcome.c: */
 
 /* Return the outcome of a run that has succeeded. */
@@ -101,8 +104,5 @@ extern void run_timer_start(const Job *job);
 
 /* Stop the timer. If the error, which may be NULL, is the timer's cancel, reword it to say so. */
 extern void run_timer_stop(const Job *job, ErrorData *error);
-
-/* After a repair or a retry: have the job's next success start its followers and its after_post. */
-extern void record_changed_outside_run(const Job *job);
 
 #endif
