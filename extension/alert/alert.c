@@ -77,6 +77,18 @@ alert_queue_after_post(const Job *job, int64 run_id, bool has_changed)
 		dispatcher_wake_at_commit();
 }
 
+void
+alert_retry_now(const char *connection)
+{
+	if (catalog_query_latest(
+	        "UPDATE tidemark.alert SET due_at = clock_timestamp() WHERE id IN ("
+	        "  SELECT id FROM tidemark.alert WHERE connection = $1 AND state = 'pending'"
+	        "    AND attempts > 0 FOR UPDATE SKIP LOCKED)",
+	        1, connection)
+	        ->affected > 0)
+		dispatcher_wake_at_commit();
+}
+
 /* Queue a failure alert. A job that keeps failing gets one for each tidemark.alert_reminder. */
 static void
 report_failure(const Job *job, int64 run_id, const char *error, const char *hint)

@@ -21,6 +21,9 @@ extern void alert_queue(const Job *job, int64 run_id, const char *event, const c
  */
 extern void alert_queue_after_post(const Job *job, int64 run_id, bool has_changed);
 
+/* After a connection was replaced: make its posts that wait for a retry due at once. */
+extern void alert_retry_now(const char *connection);
+
 /* Queue the failure, recovery or success alert that a run's end calls for, if any. */
 extern void alert_run_ended(int64 run_id);
 

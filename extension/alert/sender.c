@@ -30,6 +30,12 @@
 	"(SELECT DISTINCT ON (connection) id, due_at FROM tidemark.alert WHERE state = 'pending'"      \
 	" ORDER BY connection, id) first"
 
+/* The format that job j last had for the webhook of alert a. It may have another webhook by now. */
+#define WEBHOOK_FORMAT                                                                             \
+	"coalesce((SELECT definition->>'notify_format' FROM tidemark.sync_job_version"                 \
+	"  WHERE job_name = j.name AND definition->>'notify' = a.connection"                           \
+	"  ORDER BY version DESC LIMIT 1), j.notify_format)"
+
 PGDLLEXPORT void tidemark_courier_main(Datum argument);
 
 /* One attempt to post an alert. */
@@ -39,6 +45,7 @@ typedef struct Delivery
 	const char *connection;
 	const char *body;
 	const char *key; /* the Idempotency-Key */
+	bool is_after_post;
 	Oid owner;
 	int attempts;
 	HttpReply reply;
@@ -66,9 +73,9 @@ take_next(Delivery *delivery)
 	    "  SELECT id FROM " OLDEST_PENDING
 	    " WHERE due_at <= clock_timestamp() ORDER BY due_at LIMIT 1) "
 	    "RETURNING a.id, a.connection, j.owner::oid, a.attempts,"
-	    "  CASE a.event WHEN 'after_post' THEN 'json' ELSE j.notify_format END, a.message,"
+	    "  CASE a.event WHEN 'after_post' THEN 'json' ELSE " WEBHOOK_FORMAT " END, a.message,"
 	    "  CASE a.event WHEN 'after_post' THEN a.facts ELSE a.facts || jsonb_build_object('text', a.message) END,"
-	    "  a.id || '-' || (extract(epoch FROM a.created_at) * 1000000)::bigint",
+	    "  a.id || '-' || (extract(epoch FROM a.created_at) * 1000000)::bigint, a.event = 'after_post'",
 	    1, int_text(config_retry_delay_ms));
 
 	Assert(lock_is_mine(LOCK_SERVICE, SENDER_LOCK));
@@ -82,6 +89,7 @@ take_next(Delivery *delivery)
 	    .body =
 	        body_in(result_text(alert, 0, 4), result_text(alert, 0, 5), result_text(alert, 0, 6)),
 	    .key = result_text(alert, 0, 7),
+	    .is_after_post = result_bool(alert, 0, 8),
 	};
 	return true;
 }
@@ -106,17 +114,20 @@ post(void *argument)
 }
 
 /*
- * Describe a failed post. The reply's body is included only if it is one word, as Slack's reasons
- * are, because any other body could repeat the secret address.
+ * Describe a failed post. An API explains a refusal in the reply's body, so an after_post shows it,
+ * with secrets masked. A chat server's body is shown only if it is one word, as Slack's reasons
+ * are.
  */
 static const char *
-describe_refusal(const HttpReply *reply)
+describe_refusal(const Delivery *delivery)
 {
+	const HttpReply *reply = &delivery->reply;
 	size_t length = strspn(reply->body, "abcdefghijklmnopqrstuvwxyz_");
+	bool is_one_word = length <= 40 && reply->body[length] == '\0';
 
 	if (reply->status == 0)
 		return reply->reason;
-	if (length > 0 && length <= 40 && reply->body[length] == '\0')
+	if (reply->body[0] != '\0' && (delivery->is_after_post || is_one_word))
 		return psprintf("the webhook answered %d (%s)", reply->status, reply->body);
 	return psprintf("the webhook answered %d", reply->status);
 }
@@ -128,9 +139,7 @@ record_result(const Delivery *delivery, const ErrorData *error)
 	int status = delivery->reply.status;
 	bool sent = !error && status >= 200 && status < 300;
 	bool is_transient = error ? error_is_transient(error) : http_status_is_transient(status);
-	const char *problem = sent    ? NULL
-	                      : error ? error_text(error)
-	                              : describe_refusal(&delivery->reply);
+	const char *problem = sent ? NULL : error ? error_text(error) : describe_refusal(delivery);
 	long pause_ms = Max(config_backoff_ms(delivery->attempts),
 	                    Min(delivery->reply.retry_after, LONGEST_RETRY_AFTER_S) * 1000L);
 	TextResult *alert = catalog_query(
@@ -138,14 +147,14 @@ record_result(const Delivery *delivery, const ErrorData *error)
 	    "  state = CASE WHEN $2 IS NULL THEN 'sent'"
 	    "    WHEN $3::boolean AND created_at > now() - interval '1 day' THEN 'pending'"
 	    "    ELSE 'failed' END "
-	    "WHERE id = $1::bigint RETURNING state = 'failed', job_name,"
-	    "  CASE event WHEN 'after_post' THEN 'the after_post' ELSE 'an alert' END",
+	    "WHERE id = $1::bigint RETURNING state = 'failed', job_name",
 	    4, delivery->id, problem, bool_text(is_transient), int_text(pause_ms));
 
 	Assert(sent == (problem == NULL));
 	if (alert->nrows > 0 && result_bool(alert, 0, 0))
 		ereport(WARNING, errmsg("%s of tidemark job \"%s\" was not delivered: %s",
-		                        result_text(alert, 0, 2), result_text(alert, 0, 1), problem));
+		                        delivery->is_after_post ? "the after_post" : "an alert",
+		                        result_text(alert, 0, 1), problem));
 }
 
 /* The sender's entry point. It posts alerts until none is due, and exits. */
@@ -194,7 +203,6 @@ sender_is_running(void)
 static void
 launch_sender(void *unused)
 {
-
 	if (next_alert_in() != 0 || sender_is_running())
 		return;
 	if (sender)

@@ -14,6 +14,7 @@
 #include "storage/lmgr.h"
 #include "utils/jsonb.h"
 
+#include "alert/alert.h"
 #include "base/arguments.h"
 #include "catalog/catalog.h"
 #include "compat.h"
@@ -294,6 +295,8 @@ tidemark_create_connection(PG_FUNCTION_ARGS)
 		connection_refuse(name, &url->refusal);
 	store(name, &url->options, optional_flag(fcinfo, ARGUMENT_REPLACE));
 	warn_of_dropped(name, &url->options, &old);
+	if (old.value[OPTION_URL])
+		alert_retry_now(name);
 
 	error_context_stack = hiding.previous;
 	PG_RETURN_VOID();

@@ -217,6 +217,9 @@ check_posts(const Job *job)
 			refuse(job, "notify_on", "Choose among: " NOTIFY_EVENTS ".");
 	check_endpoint(job, "notify");
 	check_endpoint(job, "after_post");
+	if (job_text(job, "after_post_body") && !job_text(job, "after_post"))
+		ereport(WARNING, errmsg("job \"%s\" has an after_post_body but no after_post", job->name),
+		        errhint("Nothing is posted until after_post names an HTTP connection."));
 }
 
 void

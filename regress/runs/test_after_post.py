@@ -64,17 +64,23 @@ def test_a_post_is_retried_with_the_same_key(db, api):
 
 
 def test_a_refused_post_shows_in_status_and_the_next_run_sends_it_again(db, api):
-    api.replies = [Reply(404, SECRET_PATH)]
+    api.replies = [Reply(404, f'{{"error": "no job at {SECRET_PATH}"}}')]
     with Webhook() as slack:
         db.create_connection("slack", slack.url)
         local_job(db, after_post="api", notify="slack")
         db.run("copy")
         settle(db)
         assert len(slack.posts) == 1
-        assert status(db)["detail"] == "after_post not delivered: the webhook answered 404"
+        assert status(db)["detail"] == (
+            'after_post not delivered: the webhook answered 404 ({"error": "no job at ***"})')
         db.run("copy")
         settle(db)
     assert (status(db)["detail"], [post.status for post in api.posts]) == (None, [404, 200])
+
+
+def test_a_body_with_nowhere_to_go_is_warned_of(db):
+    local_job(db, after_post_body=BODY)
+    assert 'job "copy" has an after_post_body but no after_post' in "".join(db.notices)
 
 
 def test_taking_after_post_away_ends_its_error(db, api):

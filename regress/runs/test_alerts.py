@@ -230,3 +230,26 @@ def test_teams_gets_an_adaptive_card_whose_text_is_no_markup(db, slack):
     assert [part["type"] for part in (post.body, card["content"], block, run)] == [
         "message", "AdaptiveCard", "RichTextBlock", "TextRun"]
     assert '**a** "b" <at>c</at> [d]\u200b(e) {\u200b{DATE(f)}}' in run["text"]
+
+
+def test_a_waiting_alert_keeps_the_format_of_its_own_webhook(db, slack):
+    local_job(db, notify="slack")
+    slack.replies = [Reply(429, headers={"Retry-After": "3600"})]
+    db.run("copy")
+    wait_until(lambda: status(db)["detail"], "the first attempt")
+    with Webhook() as teams:
+        db.create_connection("teams", teams.url)
+        db.sql("UPDATE tidemark.sync_job SET notify = 'teams', notify_format = 'teams'")
+        db.sql("UPDATE tidemark.alert SET due_at = now(); SELECT tidemark.housekeep()")
+        settle(db)
+    assert slack.posts[1].body == slack.posts[0].body
+
+
+def test_replacing_a_webhooks_connection_sends_its_waiting_alerts_at_once(db, slack):
+    local_job(db, notify="slack")
+    slack.usual = Reply(429, headers={"Retry-After": "3600"})
+    db.run("copy")
+    wait_until(lambda: status(db)["detail"], "the first attempt")
+    with Webhook() as new:
+        db.create_connection("slack", new.url, replace=True)
+        assert "synced 3 rows" in new.wait_for(1)[0]
