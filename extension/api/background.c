@@ -166,14 +166,12 @@ cancel_running(const char *job_name)
 void
 stop_poll(const Job *job)
 {
-	for (int waited = 0; !lock_try(LOCK_CHECKPOINT, job->checkpoint_key, FOR_TRANSACTION) &&
-	                     waited < STOP_PATIENCE_MS;
-	     waited += FIRST_POLL_MS)
+	for (int waited = 0; waited < STOP_PATIENCE_MS; waited += STOP_GRACE_MS)
 	{
-		if (waited % STOP_GRACE_MS == STOP_GRACE_MS - FIRST_POLL_MS &&
-		    board_status(job->name).is_being_polled)
+		if (lock_take_within(LOCK_CHECKPOINT, job->checkpoint_key, STOP_GRACE_MS))
+			return;
+		if (board_status(job->name).is_being_polled)
 			(void) cancel_running(job->name);
-		xact_sleep(FIRST_POLL_MS);
 	}
 }
 

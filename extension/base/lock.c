@@ -5,6 +5,10 @@
 #include "storage/lock.h"
 
 #include "base/lock.h"
+#include "base/xact.h"
+
+/* This is less than the shortest poll_interval, so a waiter finds the gap between two polls. */
+#define RETRY_MS 4
 #include "compat.h"
 
 /* Make the lock tag for a name, from its 64-bit hash. */
@@ -32,6 +36,18 @@ lock_try(LockKind kind, const char *name, LockSpan span)
 	LOCKTAG tag = tag_of(kind, name);
 
 	return LockAcquire(&tag, ExclusiveLock, span == FOR_SESSION, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+bool
+lock_take_within(LockKind kind, const char *name, int milliseconds)
+{
+	for (int waited = 0; !lock_try(kind, name, FOR_TRANSACTION); waited += RETRY_MS)
+	{
+		if (waited >= milliseconds)
+			return false;
+		xact_sleep(RETRY_MS);
+	}
+	return true;
 }
 
 bool

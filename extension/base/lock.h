@@ -32,6 +32,9 @@ extern void lock_take(LockKind kind, const char *name, LockSpan span);
 /* Take the lock if it is free, and return whether it was taken. */
 extern bool lock_try(LockKind kind, const char *name, LockSpan span);
 
+/* Wait up to so long for the lock, for this transaction, and return whether it was taken. */
+extern bool lock_take_within(LockKind kind, const char *name, int milliseconds);
+
 /* Release a lock that was taken FOR_SESSION, if it is still held. */
 extern void lock_release(LockKind kind, const char *name);
 

@@ -19,9 +19,8 @@
 /* Intervals are clamped to this, which is long enough to mean "never" and safe to add to a time. */
 #define LONGEST_INTERVAL_US (1000.0 * DAYS_PER_YEAR * USECS_PER_DAY)
 
-/* How long an edit waits for a poll to end. It tries more often than the shortest poll_interval. */
+/* How long an edit waits for a poll to end. */
 #define POLL_PATIENCE_MS 5000
-#define LOCK_RETRY_MS 4
 
 static int
 column_of(const Job *job, const char *setting)
@@ -253,14 +252,9 @@ checkpoint_lock_for_edit(const char *checkpoint_key)
 
 	if (job)
 		checkpoint_key = job->lock_key;
-	for (int waited = 0; !lock_try(LOCK_CHECKPOINT, checkpoint_key, FOR_TRANSACTION);
-	     waited += LOCK_RETRY_MS)
-	{
-		if (waited >= patience)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-			        errmsg("checkpoint \"%s\" is in use by a run", checkpoint_key),
-			        errdetail("Process %d holds it.", lock_holder(LOCK_CHECKPOINT, checkpoint_key)),
-			        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
-		xact_sleep(LOCK_RETRY_MS);
-	}
+	if (!lock_take_within(LOCK_CHECKPOINT, checkpoint_key, patience))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+		        errmsg("checkpoint \"%s\" is in use by a run", checkpoint_key),
+		        errdetail("Process %d holds it.", lock_holder(LOCK_CHECKPOINT, checkpoint_key)),
+		        errhint("Wait for the run to end, or stop it with tidemark.cancel()."));
 }
