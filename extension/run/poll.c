@@ -78,7 +78,7 @@ ends_trouble(const Run *run)
 
 /* Stores a quiet poll's time once a minute, or as often as stale_after needs it. */
 static void
-note_success(const Run *run, const Outcome *outcome)
+note_quiet_poll(const Run *run, const Outcome *outcome)
 {
 	catalog_query(
 	    "UPDATE tidemark.sync_job_state SET succeeded_at = clock_timestamp(),"
@@ -98,7 +98,7 @@ poll_end(Run *run, Outcome outcome, const ErrorData *error)
 	poll->is_caught_up = outcome.caught_up_at != 0;
 	if (!error && run->id == 0 && !(poll->is_caught_up && ends_trouble(run)))
 	{
-		note_success(run, &outcome);
+		note_quiet_poll(run, &outcome);
 		return;
 	}
 	poll_open_record(run);

@@ -266,33 +266,29 @@ add_to_totals(int64 run_id)
 }
 
 /*
- * Record a run's end in sync_job_state. If it succeeded and changed rows, start the job's followers
- * and queue its after_post. If it changed rows and failed, followers_due leaves both to the next
- * success.
+ * Count a failure, which must work before the extension is updated too. If the run changed rows,
+ * followers_due leaves its followers and its after_post to the next success.
  */
 static void
-update_state(const char *job_name, int64 run_id, const Outcome *outcome, bool moved_rows)
+note_no_success(const char *job_name, const Outcome *outcome, bool moved_rows)
 {
-	const char *status = outcome->status;
+	catalog_query("UPDATE tidemark.sync_job_state SET failures = failures + ($2 = 'failed')::int,"
+	              "  followers_due = followers_due OR $3::boolean WHERE job_name = $1",
+	              3, job_name, outcome->status, bool_text(moved_rows));
+}
+
+/* Note a success. If rows have changed since the last one, start the followers and the after_post.
+ */
+static void
+note_success(const char *job_name, int64 run_id, const Outcome *outcome, bool moved_rows)
+{
 	TextResult *before = catalog_query(
-	    "UPDATE tidemark.sync_job_state s SET"
-	    "  succeeded_at = CASE $2 WHEN 'succeeded' THEN clock_timestamp() ELSE s.succeeded_at END,"
-	    "  failures = CASE $2 WHEN 'succeeded' THEN 0 ELSE s.failures + ($2 = 'failed')::int END,"
-	    "  followers_due = $2 <> 'succeeded' AND (s.followers_due OR $3::boolean) "
+	    "UPDATE tidemark.sync_job_state s SET succeeded_at = clock_timestamp(), failures = 0,"
+	    "  followers_due = false, caught_up_at = coalesce($2::timestamptz, s.caught_up_at) "
 	    "FROM tidemark.sync_job_state before WHERE s.job_name = $1 AND before.job_name = $1 "
 	    "RETURNING before.followers_due",
-	    3, job_name, status, bool_text(moved_rows));
+	    2, job_name, outcome->caught_up_at ? time_text(outcome->caught_up_at) : NULL);
 
-	/*
-	 * This is a statement of its own, since a failure is recorded before the extension is updated
-	 * too.
-	 */
-	if (outcome->caught_up_at != 0)
-		catalog_query(
-		    "UPDATE tidemark.sync_job_state SET caught_up_at = $2::timestamptz WHERE job_name = $1",
-		    2, job_name, time_text(outcome->caught_up_at));
-	if (strcmp(status, "succeeded") != 0)
-		return;
 	moved_rows |= before->nrows > 0 && result_bool(before, 0, 0);
 	if (moved_rows)
 		start_followers(job_name);
@@ -333,7 +329,10 @@ record_end(int64 run_id, const char *status, const Outcome *outcome)
 	    1, int_text(run_id));
 	if (catalog_is_updated())
 		add_to_totals(run_id);
-	update_state(result_text(ended, 0, 0), run_id, outcome, result_bool(ended, 0, 1));
+	if (strcmp(outcome->status, "succeeded") == 0)
+		note_success(result_text(ended, 0, 0), run_id, outcome, result_bool(ended, 0, 1));
+	else
+		note_no_success(result_text(ended, 0, 0), outcome, result_bool(ended, 0, 1));
 	if (result_bool(ended, 0, 2) && !outcome->skips_alert)
 		alert_run_ended(run_id);
 
@@ -355,7 +354,7 @@ record_end_quietly(const Run *run)
 
 	Assert(run->trace != RUN_RECORDED);
 	if (!still_failing)
-		update_state(run->job->name, run->id, &outcome, false);
+		note_success(run->job->name, run->id, &outcome, false);
 	if (!still_failing && job_text(run->job, "notify"))
 		alert_run_ended(run->id);
 	catalog_query("WITH gone AS (DELETE FROM tidemark.sync_run merged USING tidemark.sync_run r"
