@@ -40,8 +40,9 @@ typedef struct Leader
 	MemoryContext memory;
 	Pool *pool;
 	Worklist *worklist;
-	int64 handled_before; /* by earlier attempts of this run, or by export_recover() */
-	ItemStats recorded;   /* the totals as record_progress() last saw them */
+	int64
+	    handled_before; /* by earlier attempts, or by an interrupted run that did not count them */
+	ItemStats recorded; /* the totals as record_progress() last saw them */
 	TimestampTz recorded_at;
 	TimestampTz dead_reported_at;
 	TimestampTz next_retry; /* DT_NOEND for none */
@@ -103,6 +104,7 @@ record_progress(Leader *leader, bool at_end)
 	leader->recorded_at = GetCurrentTimestamp();
 	find_next_retry(leader);
 	run_commit(run);
+	run->counts_lag = !at_end;
 }
 
 /* A count that rises whenever a held item may have come to the head of its lane. */
@@ -384,6 +386,8 @@ leader_loop(Leader *leader)
 	MemoryContext step =
 	    AllocSetContextCreate(leader->memory, "tidemark queue", ALLOCSET_DEFAULT_SIZES);
 
+	leader->handled_before += queue_count_unrecorded(leader->run);
+	leader->run->counts_lag = true;
 	leader->handled_before += export_recover(queue);
 	items_forgive_cancel(queue);
 	(void) items_interrupt(queue, 0, "the run was interrupted while it handled this row");

@@ -37,6 +37,38 @@ queue_notice_failover(Run *run)
 		         "synchronous standby loses none.");
 }
 
+/* Whether this run's last attempt was cut short, or the last run was cancelled, timed out or died.
+ */
+static bool
+follows_interruption(const Run *run)
+{
+	return run->counts_lag ||
+	       catalog_exists(
+	           "SELECT FROM tidemark.sync_job_state, (SELECT sqlstate, finished_at FROM tidemark.sync_run"
+	           "  WHERE job_name = $1 AND finished_at IS NOT NULL AND attempts > 0 ORDER BY id DESC LIMIT 1) last "
+	           "WHERE job_name = $1 AND sqlstate IN ('57014', '57P01', '57P02') AND"
+	           "  finished_at > coalesce(caught_up_at, '-infinity')",
+	           1, run->job->name);
+}
+
+int64
+queue_count_unrecorded(const Run *run)
+{
+	/* No index holds the done items, so counting them reads the whole table. */
+	if (!follows_interruption(run))
+		return 0;
+	return result_int(
+	    catalog_query(
+	        "SELECT greatest(0, (SELECT count(*) FROM tidemark.queue_item"
+	        "    WHERE job_name = $2 AND state = 'done' AND finished_at >= since) -"
+	        "  (SELECT sum(rows_updated) FROM tidemark.sync_run WHERE job_name = $1 AND started_at >= since)) "
+	        "FROM (SELECT min(started_at) FROM tidemark.sync_run JOIN tidemark.sync_job_state USING (job_name)"
+	        "  WHERE job_name = $1 AND status <> 'succeeded' AND"
+	        "    coalesce(finished_at > caught_up_at, true)) unsuccessful (since)",
+	        2, run->job->name, run->job->name),
+	    0, 0);
+}
+
 void
 queue_record_poll(const Run *run)
 {

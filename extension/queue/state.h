@@ -13,6 +13,13 @@ extern void queue_state_open(const Job *job, bool off_hours);
 /* Warn if this server has failed over since the last run, and so may have lost claimed rows. */
 extern void queue_notice_failover(Run *run);
 
+/*
+ * Return how many items are done that no run has counted. Workers commit items by themselves and
+ * the leader stores their number once a second, so a run that is interrupted leaves out its last
+ * ones.
+ */
+extern int64 queue_count_unrecorded(const Run *run);
+
 /* Record the time of a poll, which tidemark.status shows. */
 extern void queue_record_poll(const Run *run);
 

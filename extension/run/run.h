@@ -88,7 +88,8 @@ typedef struct Run
 	MemoryContext memory;
 	SessionCache *sessions;
 	Meter meter;
-	List *warnings; /* kept here as well as in the record, from which a rollback takes them */
+	bool counts_lag; /* a queue's workers may have committed items that the counts lack */
+	List *warnings;  /* kept here as well as in the record, from which a rollback takes them */
 } Run;
 
 /*

@@ -8,4 +8,5 @@ execute.py  plays a case on real servers, with the SQL of tables.py, and asks th
 servers.py  the databases that cases are played on, and the blows that runs are dealt
 shrink.py   cuts a failing case down, and report.py prints it
 mirror.py   draws, plays and judges mirrors of several tables
+outbox.py   does the same for queues
 """

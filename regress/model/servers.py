@@ -45,10 +45,10 @@ class Servers:
         self.session = cache(self._session)
 
     def _database(self, kind: str, end: str) -> Any:
-        """The "source" or the "target" of a kind, behind the connection <kind>_<end>."""
+        """The "source", "target" or "queue" of a kind, behind the connection <kind>_<end>."""
         if kind == "local":
             return self.db
-        name, writes = f"{kind}_{end}", end == "target"
+        name, writes = f"{kind}_{end}", end != "source"
         if kind == "sqlserver":
             rights = WRITER if writes else ["SELECT"]
             return self.mssql.create_database().link(self.db, name, rights)

@@ -10,6 +10,7 @@ import pytest
 from .case import Case
 from .draw import FIRST_SEEDS, draw
 from .mirror import mirror_failure
+from .outbox import queue_failure
 from .report import failure_of
 from .servers import Servers
 
@@ -42,6 +43,13 @@ def test_the_target_holds_what_the_model_says(servers, first):
 def test_a_mirror_of_any_tables_shows_only_states_of_its_source(servers, seeds):
     for seed in seeds:
         if failure := mirror_failure(servers, seed):
+            pytest.fail(f"seed {seed}: {failure}", pytrace=False)
+
+
+@pytest.mark.tds_server
+def test_a_queue_handles_each_row_once_and_each_lane_in_order(servers):
+    for seed in range(1, 13):
+        if failure := queue_failure(servers, seed):
             pytest.fail(f"seed {seed}: {failure}", pytrace=False)
 
 

@@ -13,6 +13,7 @@ import model.servers
 from model.case import Case
 from model.draw import draw
 from model.mirror import mirror_failure
+from model.outbox import queue_failure
 from model.report import failure_of
 from support import Cluster, Database, Installation
 from support.mssql import WRITER, TdsServer
@@ -187,9 +188,14 @@ def try_mirror_model(servers: Servers, options: argparse.Namespace) -> bool:
     return try_seeds(lambda seed: mirror_failure(stage, seed), "the model of mirrors", options)
 
 
+def try_queue_model(servers: Servers, options: argparse.Namespace) -> bool:
+    stage = model.servers.Servers(servers.home, servers.away, servers.mssql())
+    return try_seeds(lambda seed: queue_failure(stage, seed), "the model of queues", options)
+
+
 PARTS = {"sync": torture_sync, "captures": torture_captures, "mirror": torture_mirror,
          "queue": torture_queue, "polling": torture_polling, "reading": measure_reading,
-         "model": try_model, "mirror-model": try_mirror_model}
+         "model": try_model, "mirror-model": try_mirror_model, "queue-model": try_queue_model}
 
 
 def main() -> int:
