@@ -65,6 +65,12 @@ TIME_LIMIT = 180
 LOG_OFFSETS = pytest.StashKey()
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More than the cores, since a test often waits."""
+    return len(os.sched_getaffinity(0)) * 2
+
+
 @pytest.fixture(scope="session")
 def installation():
     if "TIDEMARK_TEST_ROOT" not in os.environ:
@@ -80,6 +86,7 @@ def build_folder():
 @pytest.fixture(scope="session")
 def shared_cluster(installation):
     with Cluster(installation) as started:
+        started.create_template()
         yield started
 
 

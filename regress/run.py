@@ -20,6 +20,18 @@ ALLOWED_SKIPS = {
 }
 
 
+# Tests create and drop thousands of databases, which is much quicker in memory.
+MEMORY_FOLDER = "/dev/shm"
+MEMORY_NEEDED = 8 << 30
+
+
+def use_memory_for_files() -> None:
+    """Unless TMPDIR says otherwise, or programs cannot run there, or it is small."""
+    space = os.statvfs(MEMORY_FOLDER)
+    if space.f_bavail * space.f_frsize >= MEMORY_NEEDED and not space.f_flag & os.ST_NOEXEC:
+        os.environ.setdefault("TMPDIR", MEMORY_FOLDER)
+
+
 def run_pytest(installation: Installation, arguments: list[str], results: Path) -> int:
     # On a real SQL Server, one test's open transaction would hold back another's checkpoint.
     processes = "0" if os.environ.get("TIDEMARK_TEST_MSSQL") else "auto"
@@ -62,6 +74,7 @@ def main(arguments: list[str]) -> int:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     os.umask(0o022)
+    use_memory_for_files()
     with Installation.temporary() as installation:
         results = installation.root / "results.xml"
         status = run_pytest(installation, arguments, results)

@@ -143,7 +143,7 @@ def assert_upgrade_carries_on(installation, package):
 @pytest.mark.time_limit(600)
 def test_clone_builds_installs_and_works(checkout, bare, tmp_path):
     output_of("git", "clone", "--quiet", checkout.as_uri(), tmp_path / "clone")
-    make(folder=tmp_path / "clone")
+    make(*history.BUILD_OPTIONS, folder=tmp_path / "clone")
     make("install", f"DESTDIR={bare.root}", folder=tmp_path / "clone")
     shutil.rmtree(tmp_path / "clone")
     assert_orders_sync(bare)

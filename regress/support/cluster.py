@@ -1,5 +1,7 @@
 """One throwaway PostgreSQL server."""
 
+import hashlib
+import hmac
 import itertools
 import os
 import random
@@ -8,6 +10,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, Iterator
@@ -31,11 +34,22 @@ DEFAULT_SETTINGS = {
     "log_checkpoints": "off",
 }
 
+TEMPLATE = "template_tidemark"
+
 CRASH = re.compile(r"^.*(?:\(PID \d+\) was terminated by signal|PANIC:|TRAP:"
                    r"|terminating any other active server processes).*$", re.MULTILINE)
 
 # A server is signalled when the thread that started it ends, so one lasting thread starts them.
 _starter = ThreadPoolExecutor(max_workers=1)
+
+
+def scram_secret(password: str) -> str:
+    """The password as the server stores it, but with one round of hashing, for quick logins."""
+    salt = b"salt"
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    client, server = (hmac.digest(salted, key, "sha256") for key in (b"Client Key", b"Server Key"))
+    parts = [b64encode(part).decode() for part in (salt, hashlib.sha256(client).digest(), server)]
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
 
 
 def free_port() -> int:
@@ -72,6 +86,7 @@ class Cluster:
         self.sessions: list[Database] = []
         self._postmaster: subprocess.Popen[bytes] | None = None
         self._checked_log = 0
+        self._has_template = False
         self._numbers = itertools.count(1)
         self._initialise()
         if tls:
@@ -204,9 +219,17 @@ class Cluster:
     def connect(self, database: str = "postgres", user: str = SUPERUSER) -> Database:
         return Database(self, database, user)
 
+    def create_template(self) -> None:
+        """From now on, databases with tidemark are copied from one, which is much quicker."""
+        self.create_database(TEMPLATE).close()
+        self.admin.sql(f"ALTER DATABASE {TEMPLATE} ALLOW_CONNECTIONS false")
+        self._has_template = True
+
     def create_database(self, name: str | None = None, tidemark: bool = True,
                         options: str = "") -> Database:
         name = name or f"db{next(self._numbers)}"
+        if tidemark and self._has_template and not options:
+            tidemark, options = False, f"TEMPLATE {TEMPLATE}"
         self.admin.sql(f"CREATE DATABASE {quote_name(name)} {options}")
         database = self.connect(name)
         if tidemark:
@@ -216,7 +239,8 @@ class Cluster:
     def create_role(self, name: str | None = None, options: str = "") -> str:
         """A role that can log in, with the password PASSWORD."""
         name = name or f"role{next(self._numbers)}"
-        self.admin.sql(f"CREATE ROLE {quote_name(name)} LOGIN PASSWORD %s {options}", PASSWORD)
+        self.admin.sql(f"CREATE ROLE {quote_name(name)} LOGIN PASSWORD %s {options}",
+                       scram_secret(PASSWORD))
         return name
 
     @contextmanager

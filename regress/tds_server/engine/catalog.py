@@ -331,7 +331,10 @@ class Catalog:
             if database.name == "tempdb"
             else f"to_regnamespace('db{database.id}')"
         )
-        return self._read(f"objoid IN (SELECT oid FROM pg_class WHERE relnamespace = {space})")
+        return self._read(
+            "objoid = ANY (ARRAY(SELECT objid FROM pg_depend "
+            f"WHERE refclassid = 'pg_namespace'::regclass AND refobjid = {space}))"
+        )
 
     def visible(self, database: Database) -> list[Table]:
         return [table for table in self.tables(database) if self._is_visible(table)]

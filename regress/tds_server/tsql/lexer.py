@@ -123,6 +123,8 @@ class Tokens:
         return token
 
     def at(self, phrase: str) -> bool:
+        if " " not in phrase:
+            return self.peek().key == phrase
         return all(self.peek(i).key == key for i, key in enumerate(phrase.split()))
 
     def accept(self, *phrases: str) -> str:

@@ -1,5 +1,6 @@
 """Parses a batch into statements."""
 
+from functools import lru_cache
 from typing import Callable
 
 from ..errors import SqlError, unsupported
@@ -23,6 +24,8 @@ from .queries import (
 MAX_INSERT_ROWS = 1000
 
 
+# Clients send the same batches again and again. Nothing may change a node, since they are shared.
+@lru_cache(maxsize=2000)
 def parse_batch(source: str, quoted_identifier: bool = True) -> list[n.Statement]:
     t = Tokens(source, quoted_identifier)
     statements = _statements(t)
@@ -31,6 +34,7 @@ def parse_batch(source: str, quoted_identifier: bool = True) -> list[n.Statement
     return statements
 
 
+@lru_cache(maxsize=2000)
 def parse_declarations(source: str) -> list[n.Declaration]:
     """The parameter list of sp_executesql."""
     t = Tokens(source)
