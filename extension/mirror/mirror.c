@@ -143,13 +143,13 @@ mirror_open_members(SyncGroup *group)
 }
 
 /*
- * The argument points to a bool: whether sync_get_ahead() may be called, and then whether it has
- * done anything.
+ * Runs the group. If the argument is not NULL, sync_get_ahead() comes first, and its result is
+ * stored in the bool that the argument points to. If that is true, a new group must do the rest.
  */
 static void
 execute(SyncGroup *group, void *argument)
 {
-	bool *gets_ahead = argument;
+	bool *got_ahead = argument;
 	Rest *rest;
 	Roster *roster = open_members(group, &rest);
 	Designs *designs = designs_read(group);
@@ -157,7 +157,7 @@ execute(SyncGroup *group, void *argument)
 	foreach_ptr (Sync, sync, group->syncs)
 		group_prepare(sync, designs_shape_table(designs, sync));
 	departed_untie(group, roster);
-	if ((*gets_ahead = *gets_ahead && sync_get_ahead(group->run, group->syncs)))
+	if (got_ahead && (*got_ahead = sync_get_ahead(group->run, group->syncs)))
 		return;
 	group_arrange(group);
 	group_sync(group);
@@ -172,16 +172,16 @@ execute(SyncGroup *group, void *argument)
 void
 mirror_attempt(Run *run)
 {
-	bool gets_ahead = true;
+	bool got_ahead = false;
 	SyncGroup *group;
 
 	mirror_refuse_after_cut_over(run);
 	group = group_create(run);
-	group_run(group, execute, &gets_ahead);
-	if (gets_ahead)
+	group_run(group, execute, &got_ahead);
+	if (got_ahead)
 	{
 		group = group_create(run);
-		group_run(group, execute, &(bool){false});
+		group_run(group, execute, NULL);
 	}
 	group_close(group);
 }
