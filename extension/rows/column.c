@@ -24,6 +24,15 @@ column_can_name_shard(const Column *column)
 	        column->wire == INT8OID || column->wire == UUIDOID);
 }
 
+bool
+columns_take_null(const List *columns)
+{
+	foreach_ptr (Column, column, columns)
+		if (column->nullable)
+			return true;
+	return false;
+}
+
 List *
 columns_varying(const List *columns)
 {
@@ -54,6 +63,16 @@ column_find(const List *columns, const char *typed)
 
 	list_free(names);
 	return index < 0 ? NULL : list_nth(columns, index);
+}
+
+List *
+columns_find(const List *columns, const List *names)
+{
+	List *found = NIL;
+
+	foreach_ptr (char, name, names)
+		found = lappend(found, column_find(columns, name));
+	return list_member_ptr(found, NULL) ? NIL : found;
 }
 
 Column *

@@ -84,6 +84,9 @@ typedef struct Shard
 /* Whether it is a constant of a kind that serves as a name: text, an integer or a UUID. */
 extern bool column_can_name_shard(const Column *column);
 
+/* Whether any of the columns takes NULL. */
+extern bool columns_take_null(const List *columns);
+
 /* Return the columns that are not constants. T-SQL refuses to sort by a constant. */
 extern List *columns_varying(const List *columns);
 
@@ -95,6 +98,9 @@ extern List *column_names(const List *columns);
 
 /* Find a column by a name that a user typed, as name_find() does. Returns NULL if there is none. */
 extern Column *column_find(const List *columns, const char *typed);
+
+/* Like column_find() for each of the names. Returns NIL unless all are found. */
+extern List *columns_find(const List *columns, const List *names);
 
 /* Like column_find(), but raise an error, which names the job's setting and the table. */
 extern Column *column_require(const List *columns, const char *typed, const char *setting,

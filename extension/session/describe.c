@@ -82,15 +82,6 @@ choose_table(const TextResult *found, const TableName *name)
 	return best;
 }
 
-static bool
-has_nullable(const List *columns)
-{
-	foreach_ptr (Column, column, columns)
-		if (column->nullable)
-			return true;
-	return false;
-}
-
 /*
  * Fill in the table's indexes and key from list_indexes()'s result. An index that includes an
  * expression counts only as far as the columns before it, and not as unique. Nor is any unique that
@@ -118,7 +109,7 @@ read_indexes(TableInfo *table, const TextResult *rows)
 		index->unique &= whole && !table->has_children;
 		if (index->columns)
 			table->indexes = lappend(table->indexes, index);
-		if (!table->key && index->unique && !has_nullable(index->columns))
+		if (!table->key && index->unique && !columns_take_null(index->columns))
 			table->key = index->columns;
 	}
 }

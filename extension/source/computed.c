@@ -161,7 +161,6 @@ forget_withheld_indexes(const Source *source)
 	table->indexes = table->key = NIL;
 	foreach_ptr (TableIndex, index, indexes)
 	{
-		bool takes_null = false;
 		List *known = NIL;
 
 		foreach_ptr (Column, column, index->columns)
@@ -169,13 +168,12 @@ forget_withheld_indexes(const Source *source)
 			if (list_member_ptr(source->withheld, column))
 				break;
 			known = lappend(known, column);
-			takes_null |= column->nullable;
 		}
 		index->unique &= list_length(known) == list_length(index->columns);
 		index->columns = known;
 		if (known)
 			table->indexes = lappend(table->indexes, index);
-		if (!table->key && index->unique && !takes_null)
+		if (!table->key && index->unique && !columns_take_null(known))
 			table->key = known;
 	}
 }

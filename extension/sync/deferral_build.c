@@ -92,11 +92,10 @@ deferral_recall(Sync *sync)
 
 	for (int row = 0; rows && row < rows->nrows; row++)
 	{
-		List *key = NIL;
+		List *names = texts_from_literal(result_text(rows, row, DEFERRED_KEY));
+		List *key = columns_find(table->columns, names);
 
-		foreach_ptr (char, name, texts_from_literal(result_text(rows, row, DEFERRED_KEY)))
-			key = lappend(key, column_find(table->columns, name));
-		if (key && !list_member_ptr(key, NULL))
+		if (key)
 			table->key = key;
 		sync->lacks_key |= result_bool(rows, row, DEFERRED_IS_LOOKUP);
 	}

@@ -4,17 +4,6 @@
 #include "session/describe.h"
 #include "sync/group.h"
 
-/* Returns the table's columns of these names, or NIL unless it has them all. */
-static List *
-columns_named(const TableInfo *table, const List *names)
-{
-	List *columns = NIL;
-
-	foreach_ptr (char, name, names)
-		columns = lappend(columns, column_find(table->columns, name));
-	return list_member_ptr(columns, NULL) ? NIL : columns;
-}
-
 static void
 add_link(SyncGroup *group, const ForeignKey *key, Sync *child, Sync *parent)
 {
@@ -32,12 +21,12 @@ add_link(SyncGroup *group, const ForeignKey *key, Sync *child, Sync *parent)
 	if (child == parent)
 		return;
 	child->member->outgoing =
-	    lappend(child->member->outgoing, columns_named(child->target->table, key->columns));
+	    lappend(child->member->outgoing, columns_find(child->target->table->columns, key->columns));
 	if (foreign_key_cascades(key))
 	{
 		Cascade *cascade = palloc(sizeof(Cascade));
 
-		*cascade = (Cascade){key, columns_named(parent->target->table, key->parents)};
+		*cascade = (Cascade){key, columns_find(parent->target->table->columns, key->parents)};
 		parent->member->cascades = lappend(parent->member->cascades, cascade);
 	}
 }
@@ -46,10 +35,9 @@ add_link(SyncGroup *group, const ForeignKey *key, Sync *child, Sync *parent)
 static bool
 is_weak(const Link *link)
 {
-	foreach_ptr (Column, column, columns_named(link->child->target->table, link->key->columns))
-		if (column->nullable)
-			return true;
-	return link->key->is_deferrable;
+	List *columns = columns_find(link->child->target->table->columns, link->key->columns);
+
+	return columns_take_null(columns) || link->key->is_deferrable;
 }
 
 /* Whether the member refers to none of the others that are still to be placed. */

@@ -62,10 +62,9 @@ choose_key(SyncPlan *plan, const Job *job, const Target *target)
 
 	/* A unique index lets NULLs repeat. */
 	identity->source_key = plan_sources(plan, identity->key);
-	identity->key_is_unique =
-	    identity->key && table_is_unique(plan->source->table, identity->source_key);
-	foreach_ptr (Column, column, identity->source_key)
-		identity->key_is_unique &= !column->nullable;
+	identity->key_is_unique = identity->key &&
+	                          table_is_unique(plan->source->table, identity->source_key) &&
+	                          !columns_take_null(identity->source_key);
 }
 
 /*
