@@ -113,6 +113,13 @@ column_drops_digit(const Column *column)
 	return column->loses_digit && !column->verbatim;
 }
 
+/* Whether a timestamp column counts in milliseconds, or in SQL Server's ticks of 1/300 s. */
+static inline bool
+column_counts_milliseconds(const Column *column)
+{
+	return column->typmod == 3 || strcmp(column->bare_type, "datetime") == 0;
+}
+
 /* Return the type whose binary form the column's fields are really in: text, if it is verbatim. */
 extern Oid column_field_type(const Column *column);
 

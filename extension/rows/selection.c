@@ -115,7 +115,7 @@ hasher_for(const Column *column)
 
 	if (column->verbatim && !type_is_string(type))
 		return hash_time_text;
-	if (type == TIMESTAMPOID && (column->typmod == 3 || strcmp(column->bare_type, "datetime") == 0))
+	if (type == TIMESTAMPOID && column_counts_milliseconds(column))
 		return hash_rounded_time;
 	if (type_is_array(type))
 		return hash_array;

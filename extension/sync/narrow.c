@@ -51,12 +51,6 @@ has_one_spelling(const Column *from, const Column *to)
 	return to->wire != BPCHAROID || from->wire == BPCHAROID;
 }
 
-static bool
-counts_milliseconds(const Column *column)
-{
-	return column->typmod == 3 || strcmp(column->bare_type, "datetime") == 0;
-}
-
 /* Returns the KeyForm that suits both columns, which are alike, or -1 if there is none. */
 static int
 common_form(const Column *from, const Column *to)
@@ -64,8 +58,9 @@ common_form(const Column *from, const Column *to)
 	if (type_is_string(from->wire))
 		return from->wire == BPCHAROID || to->wire == BPCHAROID ? KEY_TRIMMED : KEY_TEXT;
 	if (from->wire == TIMESTAMPOID)
-		return counts_milliseconds(from) || counts_milliseconds(to) ? KEY_MILLISECONDS
-		                                                            : KEY_MICROSECONDS;
+		return column_counts_milliseconds(from) || column_counts_milliseconds(to)
+		           ? KEY_MILLISECONDS
+		           : KEY_MICROSECONDS;
 	if (grid_can_use(from) || from->wire == NUMERICOID)
 		return KEY_NUMBER;
 	return from->wire == UUIDOID ? KEY_UUID : from->wire == DATEOID ? KEY_DATE : -1;
