@@ -10,8 +10,7 @@ capture_validate_no_watermark(const Job *job, const Source *source)
 	static const char *const need_watermark[] = {"initial_watermark", "initial_tie_breakers",
 	                                             "upper_bound_query", "lookback"};
 
-	if ((source->query && source->query->has_placeholders) ||
-	    (source->filter && source->filter->has_placeholders))
+	if (source_has_placeholders(source))
 		refuse_setting("the source has a placeholder, but the job has no watermark",
 		               "Set watermark to the column that the placeholder is compared with.");
 	for (size_t i = 0; i < lengthof(need_watermark); i++)

@@ -49,10 +49,8 @@ source_branch(const Source *source)
 	branch->session = session_open(source->session->connection, SESSION_READER);
 	source_read_facts(branch, false);
 
-	/* A URL with several hosts may lead to a replica that lacks rows which the first server has. */
 	if (strcmp(branch->facts.database, first->database) != 0 ||
-	    branch->facts.standby != first->standby ||
-	    (first->standby && branch->facts.applied < first->applied))
+	    facts_may_lag(&branch->facts, first))
 	{
 		/* Either may be the odd one, so the next attempt must not use the first session again. */
 		source->session->answer = ANSWER_FAILED;

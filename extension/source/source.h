@@ -21,6 +21,16 @@ typedef struct Facts
 	bool reads_wait; /* a read waits for writers' locks */
 } Facts;
 
+/*
+ * Whether a later session may lack rows that the first one sees. A URL with several hosts may lead
+ * it to a replica, or to one that is further behind.
+ */
+static inline bool
+facts_may_lag(const Facts *later, const Facts *first)
+{
+	return later->standby != first->standby || (first->standby && later->applied < first->applied);
+}
+
 typedef struct Source
 {
 	Session *session;
@@ -73,6 +83,14 @@ static inline bool
 digests_equal(Digest a, Digest b)
 {
 	return a.count == b.count && a.hash == b.hash;
+}
+
+/* Whether the source's query or its filter has a placeholder. */
+static inline bool
+source_has_placeholders(const Source *source)
+{
+	return (source->query && source->query->has_placeholders) ||
+	       (source->filter && source->filter->has_placeholders);
 }
 
 /* Checks the source's settings, and returns it with its SQL parsed. Contacts no server. */

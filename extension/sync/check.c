@@ -16,9 +16,8 @@ static void
 check_source(Sync *sync)
 {
 	const Source *source = sync->source;
-	bool has_placeholders = (source->query && source->query->has_placeholders) ||
-	                        (source->filter && source->filter->has_placeholders);
-	Range all = {.condition = has_placeholders ? capture_all_rows(sync->capture) : NULL};
+	Range all = {.condition =
+	                 source_has_placeholders(source) ? capture_all_rows(sync->capture) : NULL};
 
 	if (source->dialect->use_snapshot)
 		(void) session_fetch(source->session,

@@ -32,7 +32,7 @@ typedef struct ParallelLoad
 	int64 run_id;
 	int64 began;
 	bool force;
-	Facts facts;              /* of the leader's source, without their strings */
+	Facts facts;              /* of the leader's source; only what facts_may_lag() reads */
 	pg_atomic_uint32 next;    /* the first assignment that no writer has taken */
 	pg_atomic_uint32 written; /* how many the writers have finished */
 	uint32 count;

@@ -18,17 +18,12 @@ static bool
 agrees_with_leader(Sync *sync, const ParallelLoad *load, const Assignment *assignment)
 {
 	const CaptureState *state = sync->capture->state;
-	const Facts *facts = &sync->source->facts;
 	const TargetRecord *leaders = &sync->loaded;
 	const TargetRecord *ours = &sync->checkpoint->target;
 
 	if (state->phase != PHASE_LOADING || state->untrusted ||
-	    assignment->range >= state->load.nranges || !sync->target->table || sync->plan->lacking)
-		return false;
-
-	/* A URL with several hosts may lead to a replica that lacks rows of the leader's server. */
-	if (facts->standby != load->facts.standby ||
-	    (facts->standby && facts->applied < load->facts.applied))
+	    assignment->range >= state->load.nranges || !sync->target->table || sync->plan->lacking ||
+	    facts_may_lag(&sync->source->facts, &load->facts))
 		return false;
 	columns_record(sync);
 	return text_equal(ours->table_id, leaders->table_id) &&
