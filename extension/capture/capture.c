@@ -76,6 +76,16 @@ capture_note_exact(Capture *capture, const char *method)
 	                                                     : NULL);
 }
 
+/* source_caveats_inspect() has already noted a snapshot that the server refused. */
+void
+capture_note_waiting_reads(Capture *capture)
+{
+	if (capture->source->facts.reads_wait && !capture->source->snapshot_refusal)
+		run_note(capture->run, SEVERITY_WARNING,
+		         "the source has no snapshot isolation, so a writer's locks make a run wait",
+		         "Use ALTER DATABASE ... SET ALLOW_SNAPSHOT_ISOLATION ON.");
+}
+
 const Condition *
 capture_all_rows(const Capture *capture)
 {

@@ -188,6 +188,9 @@ extern List *capture_first_load(Capture *capture, const Condition *condition);
 /* For check_job: notes the guarantee of an exact capture, with how it finds changes. */
 extern void capture_note_exact(Capture *capture, const char *method);
 
+/* For check_job: warns if the source's reads wait for its writers' locks. */
+extern void capture_note_waiting_reads(Capture *capture);
+
 /*
  * Call for rows that the target has been given by another way than the capture's own passes, or
  * that it was not given after all. They come from capture_read_all() or from such a pass.

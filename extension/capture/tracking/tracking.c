@@ -149,10 +149,7 @@ check(Capture *capture)
 	Range no_rows = {log_after(capture->source, ((Tracking *) capture)->current), .is_empty = true};
 
 	(void) source_count(log_changed_rows(capture->source), &no_rows);
-	if (capture->source->facts.reads_wait && !capture->source->snapshot_refusal)
-		run_note(capture->run, SEVERITY_WARNING,
-		         "the source has no snapshot isolation, so a writer's locks make a run wait",
-		         "Use ALTER DATABASE ... SET ALLOW_SNAPSHOT_ISOLATION ON.");
+	capture_note_waiting_reads(capture);
 	capture_note_exact(capture, "each run reads the rows that Change Tracking lists");
 }
 

@@ -237,10 +237,7 @@ check(Capture *capture)
 		    psprintf("%s has no index on its watermark, so each run scans it", table->label),
 		    psprintf("Create an index on (%s).",
 		             names_join(column_names(list_concat_unique_ptr(NIL, capture->position)))));
-	if (source->facts.reads_wait && !source->snapshot_refusal)
-		run_note(run, SEVERITY_WARNING,
-		         "the source has no snapshot isolation, so a writer's locks make a run wait",
-		         "Use ALTER DATABASE ... SET ALLOW_SNAPSHOT_ISOLATION ON.");
+	capture_note_waiting_reads(capture);
 	if (watermark->policy.settled_only)
 		run_note(
 		    run, SEVERITY_WARNING,
