@@ -13,7 +13,6 @@ typedef struct RemoteSession
 	Session session;
 	Link *link;
 	MemoryContext columns_memory;
-	int ncolumns;
 	bool has_answered; /* the latest statement has returned rows */
 } RemoteSession;
 
@@ -44,12 +43,12 @@ static void
 take_columns(RemoteSession *remote, FrameReader *frame)
 {
 	MemoryContext outer = MemoryContextSwitchTo(remote->columns_memory);
+	int ncolumns = frame_count(frame);
 
 	Assert(remote->session.answer == ANSWER_FAILED && remote->session.columns == NIL);
-	remote->ncolumns = frame_count(frame);
 	remote->session.answer = ANSWER_STREAMING;
-	link_expect(remote->link, remote->ncolumns <= MAX_RESULT_COLUMNS);
-	for (int i = 0; i < remote->ncolumns; i++)
+	link_expect(remote->link, ncolumns <= MAX_RESULT_COLUMNS);
+	for (int i = 0; i < ncolumns; i++)
 	{
 		ResultColumn *column = palloc(sizeof(ResultColumn));
 		const char *name = frame_string(frame);
@@ -87,7 +86,8 @@ remote_receive(Session *session, Chunk *chunk)
 		take_end(remote, type, &frame);
 		return false;
 	}
-	link_expect(remote->link, frame_count_rows(frame.next, frame.left, remote->ncolumns) > 0);
+	link_expect(remote->link,
+	            frame_count_rows(frame.next, frame.left, list_length(session->columns)) > 0);
 	*chunk = (Chunk){frame.next, frame.left};
 	remote->session.answer = ANSWER_STREAMING;
 	return true;
