@@ -17,6 +17,13 @@ names_except(const List *names, const List *others)
 	return rest;
 }
 
+/* Returns the columns that the run adds to the target, except those that the job sets itself. */
+static List *
+added_columns(const SyncPlan *plan)
+{
+	return list_difference_ptr(plan->lacking, plan_own_columns(plan));
+}
+
 static void
 note_left_out(Sync *sync)
 {
@@ -124,7 +131,7 @@ follow_gained(Sync *sync)
 	const SyncPlan *plan = sync->plan;
 	bool can_fill = !identity_repeats_double(&plan->identity);
 	bool must_fill = job_is(sync->job, "on_new_column", "add") || sync->capture->is_exact;
-	List *gained = column_names(list_difference_ptr(plan->lacking, plan_own_columns(plan)));
+	List *gained = column_names(added_columns(plan));
 
 	foreach_ptr (Column, from, sync->source->columns)
 		if (!was_loaded(sync, from, plan_destination(plan, from)))
@@ -134,7 +141,7 @@ follow_gained(Sync *sync)
 		}
 
 	/* Without on_new_column, only a computed column is ever added. */
-	must_fill |= list_difference_ptr(plan->lacking, plan_own_columns(plan)) != NIL;
+	must_fill |= added_columns(plan) != NIL;
 
 	/* A capture that reads all rows fills them by itself. */
 	if (!gained || !sync->checkpoint->has_rows || !sync->capture->routines->incremental)
@@ -172,8 +179,8 @@ refuse_renamed_secret(const Sync *sync)
 {
 	const TargetRecord *was = &sync->checkpoint->target;
 	const SyncPlan *plan = sync->plan;
-	List *wanted = list_concat(list_difference_ptr(plan->lacking, plan_own_columns(plan)),
-	                           list_concat_copy(plan->left_out, sync->source->columns));
+	List *wanted =
+	    list_concat(added_columns(plan), list_concat_copy(plan->left_out, sync->source->columns));
 	List *gained = NIL;
 
 	foreach_ptr (Column, column, was->withheld && !sync->run->force ? wanted : NIL)

@@ -148,6 +148,9 @@ extern void row_security_guard(Sync *sync, bool removes_rows);
 
 /* In neighbours.c: */
 
+/* Returns checkpoint_jobs_loading() for the target's table, which exists. */
+extern TextResult *neighbours_list_sharers(Sync *sync);
+
 /* Notes other jobs that load the same table. */
 extern void neighbours_note_sharers(Sync *sync);
 

@@ -99,12 +99,7 @@ list_deferred(Sync *sync)
 static bool
 shares_table(Sync *sync)
 {
-	const TableInfo *table = sync->target->table;
-
-	return sync->plan->shard.columns ||
-	       checkpoint_jobs_loading(sync->job, target_database(sync->target), table->schema,
-	                               table->name)
-	               ->nrows > 0;
+	return sync->plan->shard.columns || neighbours_list_sharers(sync)->nrows > 0;
 }
 
 /* Without this test, each run of a job whose source is empty would drop and build them all. */

@@ -27,12 +27,18 @@ find_loaders(Sync *sync, const char *schema, const char *table)
 	return checkpoint_jobs_loading(sync->job, target_database(sync->target), schema, table);
 }
 
+TextResult *
+neighbours_list_sharers(Sync *sync)
+{
+	return find_loaders(sync, sync->target->table->schema, sync->target->table->name);
+}
+
 void
 neighbours_note_sharers(Sync *sync)
 {
 	const TableInfo *table = sync->target->table;
 	const TableName *name = sync->target->name;
-	TextResult *jobs = table ? find_loaders(sync, table->schema, table->name)
+	TextResult *jobs = table ? neighbours_list_sharers(sync)
 	                         : find_loaders(sync, name->schema.text, name->table.text);
 
 	for (int row = 0; row < jobs->nrows; row++)

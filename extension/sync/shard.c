@@ -57,9 +57,7 @@ shard_open(Sync *sync)
 static char *
 find_rival(Sync *sync, Shard shard)
 {
-	const TableInfo *table = sync->target->table;
-	TextResult *jobs = checkpoint_jobs_loading(sync->job, target_database(sync->target),
-	                                           table->schema, table->name);
+	TextResult *jobs = neighbours_list_sharers(sync);
 
 	for (int row = 0; row < jobs->nrows; row++)
 	{
