@@ -15,7 +15,7 @@ typedef enum PassScope
 {
 	SCOPE_WHOLE,   /* all of them, from the start each time */
 	SCOPE_BY_KEY,  /* all of them, in key order, resuming from the state's KeyLoad */
-	SCOPE_CHANGES, /* those that have changed since the last run */
+	SCOPE_CHANGES, /* those after a watermark's cursor, which in a first run are all */
 	SCOPE_SOME     /* any other selection */
 } PassScope;
 
@@ -42,8 +42,10 @@ typedef struct Pass
 	PassAction action;
 	Range range;
 	List *order; /* of Column */
-	const Condition
-	    *unread;     /* if set, the part of the range that counts for min_rows and max_rows */
+
+	/* If set, the part of the range that counts for min_rows and max_rows. */
+	const Condition *unread;
+
 	bool one_commit; /* it cannot resume from part way; advance may clear this */
 	bool superseded; /* all of its rows count as GRADE_SUPERSEDED */
 	bool of_rejects; /* its rows may have been rejected before, which then counts for nothing new */

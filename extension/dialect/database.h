@@ -42,8 +42,7 @@ enum
 /* The columns of catalog_fingerprint, which returns one row. */
 enum
 {
-	CATALOG_FINGERPRINT, /* changes with any table's definition or rights, and when the server
-	                        starts */
+	CATALOG_FINGERPRINT, /* changes with any table's definition or rights, and at a restart */
 	CATALOG_LACKING,     /* an array of the ids of the tables that can have no fingerprint */
 	CATALOG_MOMENT       /* changes with every commit on the server; NULL if that cannot be seen */
 };

@@ -31,18 +31,6 @@ lifetime_is_current(const Dialect *dialect, const Write *write)
 	return psprintf("%s IS NULL", dialect_reference(dialect, "t", write->ended));
 }
 
-List *
-write_assignments(const Dialect *dialect, const Write *write, const List *columns)
-{
-	List *assignments = NIL;
-
-	foreach_ptr (Column, column, columns)
-		if (dialect->write->changed(write, list_make1(column)))
-			assignments = lappend(assignments, psprintf("%s = %s", dialect->quote(column->name),
-			                                            dialect->write->value(write, column)));
-	return assignments;
-}
-
 static char *
 assign_ended(const Dialect *dialect, const Write *write, const char *value)
 {

@@ -22,6 +22,18 @@ write_values(const Dialect *dialect, const Write *write, const List *columns)
 	return names_join(values);
 }
 
+List *
+write_assignments(const Dialect *dialect, const Write *write, const List *columns)
+{
+	List *assignments = NIL;
+
+	foreach_ptr (Column, column, columns)
+		if (dialect->write->changed(write, list_make1(column)))
+			assignments = lappend(assignments, psprintf("%s = %s", dialect->quote(column->name),
+			                                            dialect->write->value(write, column)));
+	return assignments;
+}
+
 char *
 write_operand(const Dialect *dialect, const Write *write, const Column *column)
 {

@@ -19,6 +19,9 @@ extern List *mirror_call_roll(SyncGroup *group, Roster **found);
 /* Warns of what the roll has found, takes the snapshot, and opens the members of an ad hoc run. */
 extern Roster *mirror_open_members(SyncGroup *group);
 
+/* Makes one attempt at a run, even inside the caller's transaction. */
+extern void mirror_attempt(Run *run);
+
 /* In rest.c: passing over the members that have not changed. */
 typedef struct Rest Rest;
 
@@ -34,9 +37,6 @@ extern void rest_open(Rest *rest, SyncGroup *group, Job *member, int place);
  */
 extern void rest_note_source(Rest *rest);
 extern void rest_store(Rest *rest);
-
-/* Makes one attempt at a run, even inside the caller's transaction. */
-extern void mirror_attempt(Run *run);
 
 /* In check.c: returns the errors and warnings that check_job has for a member. */
 extern List *mirror_inspect_member(Sync *sync);

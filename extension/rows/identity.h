@@ -25,11 +25,10 @@ typedef struct RowIdentity
 
 	/* Target columns. Each list is NIL if the job has no such columns. */
 	List *key;
-	List *position; /* hold a row's position exactly; in a history, without the key */
-	List *match;    /* find the row that a repair is to overwrite */
-	List
-	    *repeat_match; /* find a row that is read again; an append's are the position and the key */
-	List *compare_key; /* are the same in all versions of a row */
+	List *position;     /* hold a row's position exactly; in a history, without the key */
+	List *match;        /* find the row that a repair is to overwrite */
+	List *repeat_match; /* find a row that is read again; in an append, position and key */
+	List *compare_key;  /* are the same in all versions of a row */
 
 	/* Source columns. */
 	List *source_key; /* go to the key */

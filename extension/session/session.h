@@ -87,8 +87,7 @@ typedef struct SessionRoutines
 
 typedef enum SessionRole
 {
-	SESSION_READER, /* on a source; on a remote PostgreSQL server it is read-only, and other jobs
-	                   ignore it */
+	SESSION_READER, /* on a source; a remote PostgreSQL's is read-only, and jobs ignore it */
 	SESSION_WRITER, /* on a target */
 	SESSION_CLAIMER /* on a queue's source */
 } SessionRole;

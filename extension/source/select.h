@@ -51,10 +51,9 @@ typedef struct Condition
 	/* With this, the routines above may use select_is_superseded(). */
 	const struct Rivalry *rivalry;
 
-	const char *preamble; /* SQL that goes before the SELECT */
-	List *extras;         /* SQL for bigints that come with each row; see reader_extra() */
-	bool
-	    keeps_query_order; /* the capture leaves it to a query's ORDER BY which row of a key wins */
+	const char *preamble;   /* SQL that goes before the SELECT */
+	List *extras;           /* SQL for bigints that come with each row; see reader_extra() */
+	bool keeps_query_order; /* a query's own ORDER BY still decides which row of a key wins */
 } Condition;
 
 /* Says how rows that share a key supersede each other. */

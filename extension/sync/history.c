@@ -6,9 +6,7 @@
 
 /* What becomes of a row of the batch. A positive value is its place among its key's versions. */
 #define ROW_IS_LATEST 0
-#define ROW_IS_REPEATED                                                                            \
-	(-1) /* the next row of its key has the same values, and stands for both                       \
-	      */
+#define ROW_IS_REPEATED (-1) /* the next row of its key has the same values, and stands for it */
 
 /* The last row so far that has a key. */
 typedef struct KeyEntry
