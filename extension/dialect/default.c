@@ -1,6 +1,8 @@
 /* Recognizes the defaults that mean the same on every server. */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "dialect/design.h"
 
 /* The tokens of a default, without its parentheses and casts. */
@@ -64,20 +66,41 @@ is_number(const char *sql)
 	return sql[0] && !*end && strspn(sql, "+-.0123456789eE") == strlen(sql);
 }
 
-Default
-default_parse(const Dialect *dialect, const char *expression)
+/* Whether any cast is to a type whose name starts with one of these words. */
+static bool
+casts_to_one_of(const Token *token, const char *const *types)
 {
-	List *tokens = expression ? bare_tokens(lex(expression, dialect->syntax, "a default")) : NIL;
+	for (; token->kind != TOKEN_END; token++)
+		if (token_is(token, "::") && token_is_one_of(token + 1, types))
+			return true;
+	return false;
+}
+
+#define casts_to(tokens, ...) casts_to_one_of(tokens, (const char *const[]){__VA_ARGS__, NULL})
+
+Default
+default_parse(const Dialect *dialect, const char *expression, const Column *column)
+{
+	const Token *all = lex(expression ? expression : "", dialect->syntax, "a default");
+	List *tokens = bare_tokens(all);
 	char *sql = join_tokens(tokens);
 	const Token whole = {sql, TOKEN_WORD, .length = (int) strlen(sql)};
 
+	/* Text that is cast to a time is read anew for each row, as in ('now'::text)::date. */
+	bool is_read_late =
+	    casts_to(all, "text", "character") && casts_to(all, "date", "time", "timestamp");
+
 	if (!expression || (list_length(tokens) == 2 && token_is(linitial(tokens), "nextval")))
 		return (Default){.kind = DEFAULT_COUNTER};
-	if (read_string(sql))
+	if (read_string(sql) && !is_read_late)
 		return (Default){DEFAULT_CONSTANT, read_string(sql)};
 	if (is_number(sql) || token_in(&whole, "true", "false"))
 		return (Default){DEFAULT_CONSTANT, sql};
-	if (token_in(&whole, "now", "CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP",
+
+	/* Today's date is the same as the clock only in a column that drops the time of day. */
+	if (column->wire != DATEOID && (token_is(&whole, "CURRENT_DATE") || casts_to(all, "date")))
+		return (Default){.kind = DEFAULT_OTHER};
+	if (token_in(&whole, "now", "'now'", "CURRENT_TIMESTAMP", "CURRENT_DATE", "LOCALTIMESTAMP",
 	             "clock_timestamp", "statement_timestamp", "transaction_timestamp", "getdate",
 	             "sysdatetime", "sysdatetimeoffset"))
 		return (Default){.kind = DEFAULT_CLOCK};

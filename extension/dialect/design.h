@@ -96,7 +96,10 @@ typedef struct DesignDialect
 	char *(*advance)(const TextResult *counters, int row, const TableInfo *table, int64 value);
 } DesignDialect;
 
-/* In default.c: recognizes a default as its server prints it. NULL stands for an identity. */
-extern Default default_parse(const Dialect *dialect, const char *expression);
+/*
+ * In default.c: recognizes a default as its server prints it. NULL stands for an identity. column
+ * is the one that is to get the default.
+ */
+extern Default default_parse(const Dialect *dialect, const char *expression, const Column *column);
 
 #endif

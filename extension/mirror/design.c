@@ -88,10 +88,10 @@ designs_read(SyncGroup *group)
 }
 
 static Default
-default_at(const Designs *designs, int row)
+default_at(const Designs *designs, int row, const Column *column)
 {
 	return default_parse(dialect_of(designs->group->source->kind),
-	                     result_text(designs->defaults, row, DEFAULT_EXPRESSION));
+	                     result_text(designs->defaults, row, DEFAULT_EXPRESSION), column);
 }
 
 /* Returns the member's target column that a row of the defaults is about, or NULL. */
@@ -163,7 +163,7 @@ designs_shape_table(const Designs *designs, Sync *sync)
 	for (int row = 0; row < designs->defaults->nrows; row++)
 	{
 		Column *column = defaulted_column(designs, row, sync);
-		int64 step = column && default_at(designs, row).kind == DEFAULT_COUNTER
+		int64 step = column && default_at(designs, row, column).kind == DEFAULT_COUNTER
 		                 ? counter_step(designs, row)
 		                 : 0;
 
@@ -204,7 +204,7 @@ add_defaults(const Designs *designs, Sync *sync)
 	for (int row = 0; row < designs->defaults->nrows; row++)
 	{
 		Column *column = defaulted_column(designs, row, sync);
-		Default value = column ? default_at(designs, row) : (Default){0};
+		Default value = column ? default_at(designs, row, column) : (Default){0};
 
 		if (column && value.kind != DEFAULT_OTHER && value.kind != DEFAULT_COUNTER)
 			(void) try_to_add(

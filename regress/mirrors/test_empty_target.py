@@ -129,6 +129,31 @@ def test_a_default_that_sql_server_could_not_read_is_left_out(ends):
     assert ".t.odd. " in ends.findings()
 
 
+@routed("postgresql-local")
+def test_a_default_that_reads_the_clock_is_not_copied_as_a_fixed_time(ends):
+    """Before version 10, PostgreSQL stored CURRENT_DATE like `day`, and upgrades keep that."""
+    ends.source.sql("""
+        CREATE TABLE t (id int PRIMARY KEY, word text DEFAULT 'now',
+            stamp timestamptz DEFAULT ('now'::text)::timestamptz,
+            day date DEFAULT ('now'::text)::date, due date DEFAULT ('tomorrow'::text)::date)""")
+    ends.load()
+    ends.target.sql("INSERT INTO t (id) VALUES (1)")
+    ends.target.sql("INSERT INTO t (id) VALUES (2)")
+    assert ends.target.row("SELECT count(DISTINCT stamp), count(day), count(due), min(word) "
+                           "FROM t") == (2, 2, 0, "now")
+    assert "(defaults): public.t.due. " in ends.findings()
+
+
+@routed("postgresql-local", "postgresql-sqlserver")
+def test_a_default_of_midnight_is_not_copied_as_the_current_time(ends):
+    ends.source.sql("CREATE TABLE t (id int PRIMARY KEY, day date DEFAULT CURRENT_DATE, "
+                    "a timestamp DEFAULT CURRENT_DATE, b timestamp DEFAULT now()::date)")
+    ends.load()
+    ends.target.sql("INSERT INTO t (id) VALUES (1)")
+    assert ends.target.row("SELECT a, b FROM t WHERE day IS NOT NULL") == (None, None)
+    assert "(defaults): public.t.a, public.t.b. " in ends.findings()
+
+
 @routed("postgresql-sqlserver")
 def test_keys_of_one_name_all_reach_sql_server(ends):
     ends.source.sql("""
