@@ -92,6 +92,13 @@ try_open(const CaptureRoutines *routines, Run *run, Source *source, Obstacle *ob
 		        "filter depends on the time or on other rows, so capture %s can miss a row that enters it",
 		        routines->name),
 		    "Set capture to compare.");
+
+	/* Only check_job says this, since such a filter is mostly a window that rows only leave. */
+	if (job_text(run->job, "watermark") && run_is_adhoc(run) && filter_drifts(source))
+		run_note(
+		    run, SEVERITY_WARNING,
+		    "filter depends on the time or on other rows, so the job misses a row that enters it with no new watermark",
+		    "If rows can do that, set watermark to NULL and capture to compare.");
 	if (routines->incremental && !routines->forget_rows && drifting)
 		run_note_gap(
 		    run, GAP_PRESENT,

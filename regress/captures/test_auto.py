@@ -32,6 +32,8 @@ def test_a_filter_that_rows_can_enter_unchanged_calls_for_compare(copy, conditio
     copy.edit(capture="xmin")
     assert ("can miss a row that enters it" in copy.warnings()) == (choice == "compare")
     assert ("guarantee: complete" in copy.findings()) == (choice == "xmin")
+    copy.edit(capture=None, watermark="updated_at", checkpoint_key="by watermark")
+    assert ("enters it with no new watermark" in copy.findings()) == (choice == "compare")
 
 
 @captured("auto-local-local")

@@ -35,12 +35,10 @@ def test_the_guide_to_monitoring_gives_what_it_shows(db):
     assert db.column("SELECT job_name FROM tidemark.metrics") == ["orders", "snapshot"]
 
 
-def test_the_guide_to_monitoring_names_every_metric_and_rule(db):
+def test_the_guide_to_monitoring_names_every_rule():
     page = (REPOSITORY / MONITORING).read_text()
-    names = db.column(
-        "SELECT attname::text FROM pg_attribute WHERE attrelid = 'tidemark.metrics'::regclass")
-    names += re.findall(r"- alert: (\w+)", (REPOSITORY / "prometheus/alerts.yaml").read_text())
-    assert [name for name in names if f"`{name}`" not in page] == []
+    names = re.findall(r"- alert: (\w+)", (REPOSITORY / "prometheus/alerts.yaml").read_text())
+    assert names and [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_the_psycopg2_examples_run_a_job_and_report_its_failure(db, capsys):

@@ -50,7 +50,7 @@ warn_of_steps_back(const Watermark *watermark, Consequences consequences, Mark p
 
 	if (consequences.bound_fell)
 		run_warn(watermark->capture.run,
-		         psprintf("the source has gone back: its highest watermark fell from %s to %s",
+		         psprintf("the source's highest watermark fell from %s to %s",
 		                  stamp_text(type, previous_bound), top ? top : "none"),
 		         "Its newest rows were deleted, or it was restored. The target keeps its rows.");
 	if (consequences.clock_fell && watermark->policy.settled_only)
