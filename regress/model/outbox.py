@@ -5,6 +5,7 @@ lane has an earlier unfinished item is held if the queue is ordered, and any oth
 A run that is struck may do any part of that, and the next one does the rest.
 """
 
+from collections.abc import Callable
 from random import Random
 from textwrap import indent
 from typing import Any
@@ -65,7 +66,7 @@ class Play:
             if self.random.random() < 0.2:
                 self.refused.add(id)
                 self.db.sql("INSERT INTO refused VALUES (%s)", id)
-            self.log.append(f"row {id} in lane {self.lanes[id]}{', refused' * (id in self.refused)}")
+            self.log.append(f"row {id} in lane {self.lanes[id]}, refused: {id in self.refused}")
 
     def rows_that_are(self, state: str) -> list[int]:
         return [id for id in self.states if self.states[id] == state]
@@ -124,7 +125,7 @@ class Play:
                 f"{states} for {self.states}")
         require(not self.queue.pending(), "a row was not claimed")
         calls = self.db.column("SELECT id FROM handled ORDER BY n OFFSET %s", calls_before)
-        by = self.lanes.__getitem__ if self.is_ordered else int
+        by: Callable[[int], Any] = self.lanes.__getitem__ if self.is_ordered else int
         require(sorted(calls, key=by) == sorted(due, key=by),
                 "a row was lost, doubled or handled out of order", f"{calls} for {due}")
 
