@@ -87,4 +87,4 @@ def test_a_mistake_in_an_example_is_refused_and_shows_in_status(db, server, righ
         db.psql(job + api.receiving(example).replace(right, wrong))
         settle(db)
     detail = status(db, "orders")["detail"]
-    assert detail == f"after_post not delivered: the webhook answered {answer}"
+    assert detail == f"after_post not delivered: the webhook answered {answer} ({{}})"

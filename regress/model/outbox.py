@@ -5,7 +5,6 @@ lane has an earlier unfinished item is held if the queue is ordered, and any oth
 A run that is struck may do any part of that, and the next one does the rest.
 """
 
-from collections.abc import Callable
 from random import Random
 from textwrap import indent
 from typing import Any
@@ -125,8 +124,8 @@ class Play:
                 f"{states} for {self.states}")
         require(not self.queue.pending(), "a row was not claimed")
         calls = self.db.column("SELECT id FROM handled ORDER BY n OFFSET %s", calls_before)
-        by: Callable[[int], Any] = self.lanes.__getitem__ if self.is_ordered else int
-        require(sorted(calls, key=by) == sorted(due, key=by),
+        by = {id: lane if self.is_ordered else f"{id:04}" for id, lane in self.lanes.items()}
+        require(sorted(calls, key=by.__getitem__) == sorted(due, key=by.__getitem__),
                 "a row was lost, doubled or handled out of order", f"{calls} for {due}")
 
         figures = self.db.row("SELECT rows_updated_total, dead_items, waiting_items "

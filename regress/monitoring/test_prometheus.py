@@ -29,7 +29,8 @@ def tools():
 def exporter(tools, db):
     """Yields a function that scrapes it."""
     role = db.cluster.create_role()
-    db.sql(f"GRANT pg_monitor TO {role}")
+    # The exporter's driver refuses the cheap secret that test roles have.
+    db.sql(f"GRANT pg_monitor TO {role}; ALTER ROLE {role} PASSWORD %s", db.password)
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"
 
