@@ -9,10 +9,12 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, ClassVar, Iterator
 
 import psycopg2
@@ -25,6 +27,7 @@ from .waiting import wait_until
 DEFAULT_SETTINGS = {
     "listen_addresses": "127.0.0.1",
     "fsync": "off",
+    "wal_init_zero": "off",
     "shared_buffers": "32MB",
     "max_prepared_transactions": 20,
     "max_worker_processes": 24,
@@ -41,6 +44,9 @@ CRASH = re.compile(r"^.*(?:\(PID \d+\) was terminated by signal|PANIC:|TRAP:"
 
 # A server is signalled when the thread that started it ends, so one lasting thread starts them.
 _starter = ThreadPoolExecutor(max_workers=1)
+
+# What initdb made, by its installation's bindir. A copy is much quicker than another initdb.
+_blank_data: dict[Path, Path] = {}
 
 
 def scram_secret(password: str) -> str:
@@ -101,14 +107,27 @@ class Cluster:
             self.run_program("pg_basebackup", "-h", primary.folder, "-p", primary.port, "-D",
                              self.data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
             return
+        if self.installation.bindir not in _blank_data:
+            _blank_data[self.installation.bindir] = self._run_initdb()
+        subprocess.run(["cp", "-a", _blank_data[self.installation.bindir], self.data], check=True)
+
+        # tidemark tells servers apart by the system identifier, with which the control file begins.
+        # pg_resetwal mends that file's checksum, and writes the identifier to a new WAL.
+        with open(self.data / "global/pg_control", "r+b") as control:
+            control.write(struct.pack("Q", random.SystemRandom().getrandbits(62)))
+        self.run_program("pg_resetwal", "--force", self.data)
+
+    def _run_initdb(self) -> Path:
+        data = self.installation.new_folder("blank")
         password_file = self.folder / "password"
         password_file.write_text(PASSWORD)
         password_file.chmod(0o644)
-        self.run_program("initdb", "-D", self.data, "-U", SUPERUSER, "--pwfile", password_file,
+        self.run_program("initdb", "-D", data, "-U", SUPERUSER, "--pwfile", password_file,
                          "--auth-local=trust", "--auth-host=scram-sha-256", "--encoding=UTF8",
                          "--locale=C.UTF-8", "--no-sync")
-        with open(self.data / "postgresql.conf", "a") as conf:
+        with open(data / "postgresql.conf", "a") as conf:
             conf.write("include 'test.conf'\n")
+        return data
 
     def __enter__(self) -> "Cluster":
         return self.start()
@@ -230,7 +249,7 @@ class Cluster:
         name = name or f"db{next(self._numbers)}"
         if tidemark and self._has_template and not options:
             tidemark, options = False, f"TEMPLATE {TEMPLATE}"
-        self.admin.sql(f"CREATE DATABASE {quote_name(name)} {options}")
+        self.admin.sql(f"CREATE DATABASE {quote_name(name)} {options} STRATEGY FILE_COPY")
         database = self.connect(name)
         if tidemark:
             database.sql("CREATE EXTENSION tidemark")
