@@ -246,7 +246,6 @@ def sized_type(name: str, length: int) -> SqlType:
 
 INT = make_type("int")
 BIGINT = make_type("bigint")
-BIT = make_type("bit")
 FLOAT = make_type("float")
 SYSNAME = make_type("sysname")
 NVARCHAR_MAX = make_type("nvarchar", MAX)
