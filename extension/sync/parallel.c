@@ -13,6 +13,7 @@
 #include "catalog/rejected_row.h"
 #include "compat.h"
 #include "run/record.h"
+#include "session/describe.h"
 #include "sync/deferral.h"
 #include "sync/group.h"
 #include "sync/parallel.h"
@@ -69,6 +70,25 @@ can_only_insert(Sync *sync, const Pass *pass)
 		return true;
 	deferral_build_keys(sync);
 	return table_is_unique(sync->target->table, identity->key);
+}
+
+/*
+ * Whether one of these foreign keys makes the sync's rows wait for others that the run loads.
+ * Writers keep no order between ranges or tables.
+ */
+static bool
+waits_for_parents(const Sync *sync, const List *foreign_keys)
+{
+	const char *id = sync->target->table->id;
+
+	if (job_is(sync->job, "target_triggers", "skip"))
+		return false;
+	foreach_ptr (ForeignKey, key, foreign_keys)
+		if (strcmp(key->child_id, id) == 0 &&
+		    (strcmp(key->parent_id, id) == 0 ||
+		     (sync->group && group_find(sync->group, key->parent_id))))
+			return true;
+	return false;
 }
 
 /* Step 1 for one sync. Appends an Assignment for each of its ranges. */
@@ -259,12 +279,15 @@ lead_writers(Run *run, dsm_segment *segment, int wanted)
 void
 parallel_load(Run *run, const List *syncs)
 {
+	List *foreign_keys =
+	    syncs ? describe_foreign_keys(((Sync *) linitial(syncs))->target->session) : NIL;
 	List *assignments = NIL;
 	int64 rows = 0;
 	dsm_segment *segment;
 
 	foreach_ptr (Sync, sync, syncs)
-		assignments = assign_ranges(assignments, sync);
+		if (!waits_for_parents(sync, foreign_keys))
+			assignments = assign_ranges(assignments, sync);
 	if (list_length(assignments) < 2)
 		return;
 	list_sort(assignments, largest_first);

@@ -71,7 +71,8 @@ wanted_streams(Sync *sync, const Pass *pass)
 		run_warn(
 		    sync->run, "parallelism has no effect, and this load uses one stream",
 		    "It needs a source_table whose key is also the job's key, and a mode other than replace. For a "
-		    "source in this database, it must be a first load into this database. A member goes by its mirror's parallelism.");
+		    "source in this database, it must be a first load into this database, and a foreign key from the "
+		    "table to itself needs defer_indexes. A member goes by its mirror's parallelism.");
 	return 1;
 }
 

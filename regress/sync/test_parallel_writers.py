@@ -145,6 +145,33 @@ def test_a_mirror_loads_several_tables_at_once_and_ends_in_one_state(ends):
     assert ends.db.rows("TABLE tidemark.deferred_index") == []
 
 
+def test_a_table_whose_foreign_key_stays_is_loaded_after_its_parent(ends):
+    ends.source.sql("""CREATE TABLE users (id int PRIMARY KEY);
+                       CREATE TABLE orders (id int PRIMARY KEY, user_id int REFERENCES users);
+                       INSERT INTO users SELECT generate_series(1, 3000);
+                       INSERT INTO orders SELECT id, 3001 - id FROM users; ANALYZE""")
+    ends.db.sql("""CREATE TABLE users (id int PRIMARY KEY, pid int DEFAULT pg_backend_pid());
+                   CREATE TABLE orders (id int PRIMARY KEY, user_id int REFERENCES users,
+                                        pid int DEFAULT pg_backend_pid())""")
+    ends.mirror(parallelism=4, defer_indexes=False)
+    assert ends.db.run("m")["warnings"] == []
+    own = "SELECT count(*), count(*) FILTER (WHERE pid = pg_backend_pid()) FROM "
+    assert [ends.db.row(own + table) for table in ("users", "orders")] == [(3000, 0), (3000, 3000)]
+
+
+@pytest.mark.parametrize("defers", [False, True])
+def test_a_table_that_refers_to_itself_has_writers_only_if_that_key_is_deferred(
+        db, source, create, defers):
+    create(capture="xmin")
+    source.sql("UPDATE t SET n = greatest(id / 3, 1)")
+    db.sql("""ALTER TABLE copy ADD FOREIGN KEY (n) REFERENCES copy,
+                               ADD pid int DEFAULT pg_backend_pid()""")
+    edit(db, defer_indexes=defers)
+    told = ["to itself needs defer_indexes" in warning for warning in db.run("copy")["warnings"]]
+    assert told == ([] if defers or source.link_name else [True])
+    assert db.row("SELECT count(*), bool_or(pid <> pg_backend_pid()) FROM copy") == (ROWS, defers)
+
+
 def test_a_mirrors_masks_apply_to_its_writers(ends):
     ends.shop(on_target=False)
     ends.mirror(parallelism=2, computed_columns={"email": "md5(email)"}, exclude_columns=["amount"])
