@@ -10,15 +10,14 @@ with deferred constraints could.
 from dataclasses import dataclass
 from itertools import count
 from random import Random
-from textwrap import indent
 from typing import Any
 
 from support import SqlError
-from support.mssql import MsError
 
 from .draw import BLOWS, pick
 from .execute import BLOW_STATES
-from .model import Fault, require
+from .model import require
+from .report import failure_of_play
 from .servers import Servers
 
 # From this seed on, mirrors may also be polled, or have parallel writers.
@@ -236,11 +235,4 @@ class Play:
 
 def mirror_failure(servers: Servers, seed: int) -> str | None:
     """None if the seed passes. Else the fault, and the SQL that repeats it."""
-    play = Play(servers, seed)
-    try:
-        play.play()
-        return None
-    except (Fault, SqlError, MsError) as fault:
-        return f"{str(fault).strip()}\n\n" + indent("\n".join(play.log), "    ")
-    finally:
-        play.clean_up()
+    return failure_of_play(Play(servers, seed))

@@ -6,12 +6,10 @@ A run that is struck may do any part of that, and the next one does the rest.
 """
 
 from random import Random
-from textwrap import indent
 from typing import Any
 
 from support import SqlError
 from support.jobs import settle, workers
-from support.mssql import MsError
 from support.polling import edit
 from support.queues import Queue
 from support.waiting import wait_until
@@ -19,7 +17,8 @@ from support.webhook import Webhook
 
 from .draw import BLOWS, pick
 from .execute import BLOW_STATES
-from .model import Fault, require
+from .model import require
+from .report import failure_of_play
 from .servers import Servers
 
 KINDS: dict[str, float] = {"local": 5, "postgresql": 4, "sqlserver": 1}
@@ -161,11 +160,4 @@ class Play:
 def queue_failure(servers: Servers, seed: int) -> str | None:
     """None if the seed passes. Else the fault, and the steps that led to it."""
     with Webhook() as api:
-        play = Play(servers, api, seed)
-        try:
-            play.play()
-            return None
-        except (Fault, SqlError, MsError) as fault:
-            return f"{str(fault).strip()}\n\n" + indent("\n".join(play.log), "    ")
-        finally:
-            play.clean_up()
+        return failure_of_play(Play(servers, api, seed))

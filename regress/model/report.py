@@ -1,9 +1,14 @@
 """Tries a case, and says how it failed."""
 
 from textwrap import indent
+from typing import Any
+
+from support import SqlError
+from support.mssql import MsError
 
 from .case import Case
 from .execute import execute
+from .model import Fault
 from .servers import Servers
 from .shrink import shrink
 
@@ -27,3 +32,14 @@ def failure_of(servers: Servers, case: Case, shrinks: bool = True) -> str | None
         case = shrink(case, still_fails)
     return "\n\n".join([str(fault).strip(), indent(case.script(), "    "),
                         indent("\n".join(log), "    ")])
+
+
+def failure_of_play(play: Any) -> str | None:
+    """Plays a Play of mirror.py or outbox.py. None if it passes. Else the fault, and its log."""
+    try:
+        play.play()
+        return None
+    except (Fault, SqlError, MsError) as fault:
+        return f"{str(fault).strip()}\n\n" + indent("\n".join(play.log), "    ")
+    finally:
+        play.clean_up()
