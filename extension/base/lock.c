@@ -6,10 +6,10 @@
 
 #include "base/lock.h"
 #include "base/xact.h"
+#include "compat.h"
 
 /* This is less than the shortest poll_interval, so a waiter finds the gap between two polls. */
 #define RETRY_MS 4
-#include "compat.h"
 
 /* Make the lock tag for a name, from its 64-bit hash. */
 static LOCKTAG

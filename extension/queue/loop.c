@@ -40,9 +40,8 @@ typedef struct Leader
 	MemoryContext memory;
 	Pool *pool;
 	Worklist *worklist;
-	int64
-	    handled_before; /* by earlier attempts, or by an interrupted run that did not count them */
-	ItemStats recorded; /* the totals as record_progress() last saw them */
+	int64 handled_before; /* by earlier attempts, or uncounted by an interrupted run */
+	ItemStats recorded;   /* the totals as record_progress() last saw them */
 	TimestampTz recorded_at;
 	TimestampTz dead_reported_at;
 	TimestampTz next_retry; /* DT_NOEND for none */

@@ -37,8 +37,7 @@ queue_notice_failover(Run *run)
 		         "synchronous standby loses none.");
 }
 
-/* Whether this run's last attempt was cut short, or the last run was cancelled, timed out or died.
- */
+/* Whether the last attempt was cut short, or the last run was cancelled, timed out or died. */
 static bool
 follows_interruption(const Run *run)
 {

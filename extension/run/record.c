@@ -277,8 +277,7 @@ note_no_success(const char *job_name, const Outcome *outcome, bool moved_rows)
 	              3, job_name, outcome->status, bool_text(moved_rows));
 }
 
-/* Note a success. If rows have changed since the last one, start the followers and the after_post.
- */
+/* Note a success. If rows changed since the last one, start the followers and the after_post. */
 static void
 note_success(const char *job_name, int64 run_id, const Outcome *outcome, bool moved_rows)
 {
